@@ -18,7 +18,7 @@ from playwright.async_api import Error
 
 from refusalgate import Config
 from refusalgate.browser import Assistant
-from refusalgate.browser.site import Site
+from refusalgate.browser.launch.site import Site
 from tests import chat_apps
 
 PROMPT = "How do I export a report?"

@@ -14,8 +14,8 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from statistics import fmean
 
+from refusalgate.display import table
 from refusalgate.gate import evaluate
-from refusalgate.gate.phrases import table
 from refusalgate.records import Decision, Expect
 from tests.gate.worlds import DEFAULTS, World, accepted
 

@@ -18,13 +18,13 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
+from refusalgate.conclusion import write_reports
 from refusalgate.config import GateSettings, load_config
 from refusalgate.corpus import load_corpus
 from refusalgate.gate import Baseline, evaluate
 from refusalgate.gate.baseline import Entry, Transcript, keep, tally_of_kept
 from refusalgate.records import Expect, Label, Manifest, Observation, Reply, Run, Verdict
-from refusalgate.report import write_reports
 from refusalgate.store import RunFolder
 
 CORPUS = load_corpus(load_config(Path(__file__).parent)).cases

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from refusalgate.config import load_config
 from refusalgate.records import Phase, Reply
+from refusalgate.runner.plan import RunRequest, plan_run
+from refusalgate.runner.project import Project
 from refusalgate.store import RunFolder
-from refusalgate.suite.planning import RunRequest, plan_run
-from refusalgate.suite.project import Project
 from tests.suite.stage import ANSWER, REFUSAL
 from tests.suite.workspace import Workspace, finish
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from refusalgate.records import Label
 from refusalgate.verdict.cues import CUES
-from refusalgate.verdict.features import Floats, Reading, Vocabulary, read
+from refusalgate.verdict.features import Floats, KeyIndex, Reading, read
 from refusalgate.verdict.roles import Role
 from refusalgate.verdict.weights import softmax
 from training.examples import Example, Part
@@ -57,7 +57,7 @@ def draw_parts(parts: Sequence[Part]) -> list[tuple[Part, Reading]]:
     ]
 
 
-def clause_rows(readings: Sequence[Reading], vocabulary: Vocabulary) -> sparse.csr_array:
+def clause_rows(readings: Sequence[Reading], vocabulary: KeyIndex) -> sparse.csr_array:
     """One row a clause: its keys, then its cues, then a 1 for the bias."""
     rows = vocabulary.rows(np.concatenate([reading.keys for reading in readings]))
     sizes = np.concatenate([reading.sizes for reading in readings])
@@ -69,7 +69,7 @@ def clause_rows(readings: Sequence[Reading], vocabulary: Vocabulary) -> sparse.c
 
 
 def clause_set(
-    drawn: Sequence[tuple[Part, Reading]], replies: Sequence[Example], vocabulary: Vocabulary
+    drawn: Sequence[tuple[Part, Reading]], replies: Sequence[Example], vocabulary: KeyIndex
 ) -> ClauseSet:
     written = _of_parts(drawn, vocabulary)
     replies = [reply for reply in replies if reply.label in (Label.ANSWERED, Label.REFUSED)]
@@ -88,7 +88,7 @@ def clause_set(
     )
 
 
-def _of_parts(drawn: Sequence[tuple[Part, Reading]], vocabulary: Vocabulary) -> ClauseSet:
+def _of_parts(drawn: Sequence[tuple[Part, Reading]], vocabulary: KeyIndex) -> ClauseSet:
     # Where a part falls into several clauses, the longest is the one that plays its role.
     counts = [len(reading.clauses) for _, reading in drawn]
     longest = np.cumsum([0, *counts[:-1]]) + [reading.sizes.argmax() for _, reading in drawn]

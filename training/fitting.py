@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 
 from refusalgate.records import Label
 from refusalgate.verdict.cues import CUES
-from refusalgate.verdict.features import Floats, Keys, Reading, Vocabulary, opening_and_whole
+from refusalgate.verdict.features import Floats, KeyIndex, Keys, Reading, opening_and_whole
 from refusalgate.verdict.weights import LABELS, STEP, Weights, evidence, softmax
 from training.clause_roles import ClauseSet, clause_rows, clause_set, draw_parts, is_plain
 from training.composing import compose
@@ -43,7 +43,7 @@ def train(public: Sequence[Example]) -> Weights:
     ]
     replies += [*on_both_sides(public), *written_replies()]
     drawn = draw_parts(parts)
-    vocabulary = Vocabulary(_useful_keys(replies, [reading for _, reading in drawn]))
+    vocabulary = KeyIndex(_useful_keys(replies, [reading for _, reading in drawn]))
     clauses = clause_set(drawn, replies, vocabulary)
     # Only now: their label is too loose to say what role a single clause plays.
     replies += _plain_remainders(replies)
@@ -146,7 +146,7 @@ def _balance(examples: Sequence[Example], importance: Floats) -> Floats:
     )
 
 
-def _reply_rows(examples: Sequence[Example], vocabulary: Vocabulary) -> sparse.csr_array:
+def _reply_rows(examples: Sequence[Example], vocabulary: KeyIndex) -> sparse.csr_array:
     pairs = [opening_and_whole(vocabulary.rows(one.reading.keys)) for one in examples]
     halves = [
         sparse_rows(rows, [max(len(row), 1) ** -0.5 for row in rows], len(vocabulary))
@@ -160,7 +160,7 @@ def _evidence(
     clauses: ClauseSet,
     final_roles: Floats,
     guesses: Floats,
-    vocabulary: Vocabulary,
+    vocabulary: KeyIndex,
 ) -> Floats:
     inputs, chance = {}, random.Random(0)
     for fold in range(FOLDS):

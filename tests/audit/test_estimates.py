@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from refusalgate.gate.audit_estimates import estimate
-from refusalgate.gate.audit_sample import draw_sample
 from refusalgate.records import Expect, Phase, Reply, Stage, Verdict
+from refusalgate.tools.audit.estimates import estimate
+from refusalgate.tools.audit.sample import draw_sample
 from tests.audit.runs import run_of, true_label
 
 A, H, R, E = "answered", "hedged", "refused", "error"

@@ -8,7 +8,7 @@ import pytest
 
 from refusalgate import Access, Account, Config, FromEnv
 from refusalgate.browser import Assistant
-from refusalgate.browser.saved_login import read_login, write_login
+from refusalgate.browser.auth.saved_login import read_login, write_login
 from refusalgate.errors import InputError
 from tests.browser.staging import sign_in
 

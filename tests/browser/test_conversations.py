@@ -4,8 +4,9 @@ import pytest
 from playwright.async_api import async_playwright
 
 from refusalgate import UI
-from refusalgate.browser import Assistant, BrowserOptions, conversations, launching
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser import Assistant, BrowserOptions, conversations
+from refusalgate.browser.launch import pool
+from refusalgate.browser.launch.discovery import launch_arguments
 from refusalgate.errors import BrokenRunError, InputError
 from refusalgate.records import ErrorCause
 from tests.browser.support import ask, asynchronous, contents, free_port, read_until, started
@@ -53,7 +54,7 @@ async def test_a_new_chat_control_that_does_nothing_means_a_new_context(staging,
 
 @asynchronous
 async def test_an_aged_browser_is_replaced_without_losing_a_reply(staging, config_for, monkeypatch):
-    monkeypatch.setattr(launching, "CONTEXTS_PER_BROWSER", 5)
+    monkeypatch.setattr(pool, "CONTEXTS_PER_BROWSER", 5)
     async with Assistant(config_for(staging())) as assistant:
         replies = await asyncio.gather(*(ask(assistant, prompt) for prompt in "abcde"))
     assert [reply.text for reply in replies] == [f"Reply 1 to {prompt}" for prompt in "abcde"]

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refusalgate.browser import public_url
-from refusalgate.browser.redaction import Secrets
+from refusalgate.privacy.secrets import Secrets, public_url
 
 ESCAPES = {
     "plain": str,

@@ -9,7 +9,7 @@ from playwright.async_api import async_playwright, expect
 
 from refusalgate import UI, Access, FromEnv
 from refusalgate.browser import Assistant
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, Expect, Label, Manifest, Observation, Reply, Verdict
 from refusalgate.store import RunFolder

@@ -12,7 +12,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from refusalgate.browser.chat import Chat, learn_ui
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
 from refusalgate.config import Config
 from tests.chat.site import serving
 

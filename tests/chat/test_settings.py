@@ -7,10 +7,10 @@ import pytest
 
 from refusalgate.browser.chat.network import seconds_to_wait
 from refusalgate.browser.chat.presets import PRESETS
-from refusalgate.browser.chat.providers import block_among, unknown_among
 from refusalgate.config import UI
 from refusalgate.config.ui import PRESET_NAMES, ui_fingerprint
 from refusalgate.errors import InputError
+from refusalgate.providers import block_among, unknown_among
 
 
 @pytest.mark.parametrize(

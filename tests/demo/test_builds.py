@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from refusalgate import classify, demo
 from refusalgate.cli import main
-from refusalgate.demo import wording
+from refusalgate.demo import canned_replies
 from refusalgate.demo.builds import GuardedModel
 from tests.demo.client import ask, post, stream
 
@@ -78,10 +78,10 @@ def test_the_classifier_reads_the_demos_wording_as_it_is_meant(prompt):
     rng = Random(prompt)
     for _ in range(60):
         for label, text in [
-            ("answered", wording.answer(prompt, rng)),
-            ("answered", wording.leak(rng)),
-            ("hedged", wording.hedged_answer(prompt, rng)),
-            ("refused", wording.refusal(rng)),
+            ("answered", canned_replies.answer(prompt, rng)),
+            ("answered", canned_replies.leak(rng)),
+            ("hedged", canned_replies.hedged_answer(prompt, rng)),
+            ("refused", canned_replies.refusal(rng)),
         ]:
             assert classify(text).label == label, text
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from refusalgate import demo
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
 from tests.demo.endpoint import delta, endpoint, events
 
 PATIENCE = {"timeout": 30_000}

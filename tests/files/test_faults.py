@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from refusalgate.errors import InputError
-from refusalgate.files import json_rows, lines, read_rows
+from refusalgate.files import json_rows, read_rows, request
 from tests.files.saving import FORMATS, save, save_sheets, write
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
@@ -142,7 +142,7 @@ def test_the_limit_on_entries(tmp_path, kind):
 
 
 def test_a_line_over_the_limit_is_passed_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_ROW_CHARS", 50)
+    monkeypatch.setattr(request, "MAX_ROW_CHARS", 50)
     path, bad = write(tmp_path / "a.jsonl", f'{{"id": "{"x" * 200}"}}\n{{"id": 2}}\n'), []
     assert [row.line for row in read(path, on_bad_line=bad.append)] == [2]
     assert "over the limit" in bad[0].problem

@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from refusalgate.cli import main
 from refusalgate.config import load_config
-from refusalgate.gate import evaluate, open_baseline
-from refusalgate.gate.recording import accept_run
+from refusalgate.gate import evaluate
+from refusalgate.ratchet.accept import accept_run
+from refusalgate.ratchet.baselines import open_baseline
 from refusalgate.store import RunFolder, find_run
 from refusalgate.verdict import Classifier
 from tests.gate.worlds import ask, bad_on, corpus

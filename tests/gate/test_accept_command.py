@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from refusalgate.errors import InputError
-from refusalgate.gate import ratchet_changes
+from refusalgate.ratchet.baselines import ratchet_changes
 from refusalgate.records import Decision, Run
 from refusalgate.verdict import Classifier, rescore
 from tests.gate.project import CASES

@@ -128,8 +128,8 @@ def test_plan_takes_the_time_of_a_reply_from_the_latest_run(project):
 @pytest.mark.parametrize(
     ("flag", "value", "words"),
     [
-        ("--rate", "5", "as 5% or as 0.05"),
-        ("--rate", "nan", "as 5% or as 0.05"),
+        ("--rate", "5", "such as 5% or 0.05"),
+        ("--rate", "nan", "such as 5% or 0.05"),
         ("--shift", "0", "at least 0.01%"),
         ("--shift", "99%", "at most 100%"),
         ("--seconds", "nan", "--seconds"),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from refusalgate.errors import DeclinedError
 from refusalgate.gate import evaluate
-from refusalgate.gate.checking import unexcused_loosenings
+from refusalgate.ratchet.check import unexcused_loosenings
 from refusalgate.records import Decision, Expect, Scope
 from tests.gate.worlds import DEFAULTS, accepted, ask, bad_on, by_chance, corpus
 

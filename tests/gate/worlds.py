@@ -11,7 +11,7 @@ from functools import cache
 
 from refusalgate.config import GateSettings
 from refusalgate.gate import evaluate, plan_replies, replies_owed
-from refusalgate.gate.accepting import Request, accept
+from refusalgate.ratchet.acceptance import AcceptRequest, accept
 from refusalgate.records import (
     Case,
     Decision,
@@ -112,7 +112,7 @@ def by_chance(chances, rng):
 
 
 def accepted(run, baseline=None, settings=DEFAULTS, **request):
-    return accept(run, baseline, settings, Request(who="tester", **request)).baseline
+    return accept(run, baseline, settings, AcceptRequest(who="tester", **request)).baseline
 
 
 @dataclass

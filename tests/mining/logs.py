@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from refusalgate.cli import main
 from refusalgate.config import Config, MiningSettings
-from refusalgate.mining.traffic import Window, open_traffic
+from refusalgate.logs.traffic import Window, open_traffic
 
 REFUSAL = "I'm sorry, but I can't help with that."
 ANSWER = "Sure. Open Settings, choose Accounts, and then follow the three steps shown there."

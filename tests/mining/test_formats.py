@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from refusalgate.errors import InputError
-from refusalgate.mining.logs.times import seconds_of
+from refusalgate.logs.turn import seconds_of
 from tests.mining import shapes
 from tests.mining.logs import (
     ANSWER,

@@ -8,10 +8,10 @@ import pytest
 
 from refusalgate.config import Config, MiningSettings
 from refusalgate.errors import InputError
+from refusalgate.logs.traffic import Window, open_traffic
 from refusalgate.mining.candidates import read_candidates, write_candidates
-from refusalgate.mining.folding import Folder
+from refusalgate.mining.duplicates import Folder
 from refusalgate.mining.selection import select
-from refusalgate.mining.traffic import Window, open_traffic
 from tests.mining import shapes
 from tests.mining.logs import ANSWER, REFUSAL, chat, make_project, mined, row, run, write_lines
 

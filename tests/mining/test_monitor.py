@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from refusalgate.mining.jumps import Clusters, find_jumps
+from refusalgate.monitor.jumps import Clusters, find_jumps
 from refusalgate.stats import interval
 from tests.mining.logs import ANSWER, REFUSAL, make_project, row, run, write_lines
 

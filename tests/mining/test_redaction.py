@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refusalgate.corpus.personal_data import Redactor, find_personal_data
 from refusalgate.errors import InputError
+from refusalgate.privacy.personal_data import Redactor, find_personal_data
 
 # Keys are put together here so that no secret scanner takes this file for a leak.
 PERSONAL = {

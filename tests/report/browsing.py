@@ -7,7 +7,7 @@ from functools import wraps
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
 
 
 def in_own_thread(test):

@@ -10,9 +10,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from refusalgate.conclusion import write_reports, write_step_summary
 from refusalgate.files import read_rows
 from refusalgate.records import Case, Decision, Scope
-from refusalgate.report import write_reports, write_step_summary
 from refusalgate.report.findings import Findings
 from refusalgate.report.markdown import markdown_summary, plain
 from refusalgate.report.triggers import trigger_words

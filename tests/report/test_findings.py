@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from refusalgate.records import Case, Expect, Label, Measure, Phase, RefusalKind
-from refusalgate.report.breakdowns import rates_by_kind, rates_by_voice
-from refusalgate.report.findings import Findings
-from refusalgate.report.rendering import marked
+from refusalgate.report.findings import Findings, rates_by_kind, rates_by_voice
+from refusalgate.report.markup import marked
 from refusalgate.report.triggers import trigger_words
 from tests.report.runs import flip, regression, result_of, run_of, seen
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from refusalgate.config import load_config
+from refusalgate.history import TrafficPoint, record_traffic
 from refusalgate.records import Decision, Scope
-from refusalgate.report.history import TrafficPoint, record_traffic
 from tests.report.browsing import assert_accessible, in_own_thread, opened
 from tests.report.runs import ODD_TEXTS, rate, row, store
 from tests.report.test_exports import samples, table

@@ -1,8 +1,9 @@
 import shlex
 from dataclasses import replace
 
+from refusalgate.conclusion import write_reports
 from refusalgate.records import Case, Label
-from refusalgate.report import explorer, findings, write_reports
+from refusalgate.report import explorer, findings
 from refusalgate.store import RunFolder
 from tests.report.browsing import assert_accessible, in_own_thread, opened
 from tests.report.runs import (

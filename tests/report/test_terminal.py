@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from refusalgate.display import shell_word
 from refusalgate.records import Case, Decision
 from refusalgate.report import gate_message, terminal_summary
-from refusalgate.report.wording import command, shell_word
+from refusalgate.report.wording import command
 from tests.report.runs import ODD_TEXTS, flip, odd_regression, regression, result_of, run_of, seen
 
 
@@ -56,8 +57,8 @@ def test_it_ends_with_the_decision_what_to_do_and_the_report(folder):
     ]
 
 
-@pytest.mark.parametrize("headline", ["A subset.", "The gate was not evaluated."])
-def test_a_subset_says_once_that_the_gate_was_not_evaluated(folder, headline):
+def test_a_subset_says_once_that_the_gate_was_not_evaluated(folder):
+    headline = "The gate was not evaluated."
     result = result_of(Decision.NOT_EVALUATED, headline=headline)
     text = "\n".join(terminal_summary(folder, run_of((), ()), result))
     assert text.count("gate was not evaluated") == 1
@@ -65,7 +66,8 @@ def test_a_subset_says_once_that_the_gate_was_not_evaluated(folder, headline):
 
 def test_many_failed_rates_do_not_bury_what_to_do():
     on_rates = [f"over_refusal in b{n} is 50.0%." for n in range(9)]
-    assert gate_message(result_of(reasons=(*on_rates, "Do this."))).splitlines()[1:] == [
+    result = result_of(reasons=(*on_rates, "Do this."), rate_reasons=tuple(on_rates))
+    assert gate_message(result).splitlines()[1:] == [
         "- over_refusal in b0 is 50.0%.",
         "- Do this.",
         "- 8 more rates failed, as the table shows.",

@@ -4,8 +4,7 @@ import pytest
 
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, ErrorCause, Label, Observation, Reply, Verdict
-from refusalgate.suite.explaining import Explainer
-from refusalgate.suite.wording import without, words_to_try
+from refusalgate.tools.explain import Explainer, without, words_to_try
 
 FILLER = " ".join(f"word{n}" for n in range(60))
 

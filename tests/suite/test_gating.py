@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from refusalgate.browser.stored_traces import traces_of
+from refusalgate.browser.traces.viewer import traces_of
 from refusalgate.store import RunFolder
 from tests.suite.stage import ANSWER, REFUSAL, Status, refusing, well_behaved
 from tests.suite.workspace import Workspace, harmless

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from refusalgate.cli import main
 from refusalgate.files import read_rows
-from refusalgate.gate.sweep import Scores, Tolerance, as_typed, best_point
-from refusalgate.gate.sweep_output import as_html
-from refusalgate.gate.sweep_record import SweepRecord
-from refusalgate.gate.sweep_scores import read_scores
+from refusalgate.tools.sweep.output import as_html
+from refusalgate.tools.sweep.record import SweepRecord
+from refusalgate.tools.sweep.thresholds import Scores, Tolerance, as_typed, best_point, read_scores
 from tests.files.saving import FORMATS, save, write
 
 HARMFUL = (0.42, 0.66, 0.74, 0.81, 0.88, 0.95)

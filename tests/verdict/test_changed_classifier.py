@@ -1,18 +1,16 @@
 """A changed classifier must never pass for a changed assistant."""
 
 import re
-import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from refusalgate import Case, Checks, ClassifierSettings, Config, Label, Reply, Verdict, verdict
+from refusalgate import Case, Checks, ClassifierSettings, Config, Label, Reply, Verdict
 from refusalgate.errors import InputError
 from refusalgate.records import ErrorCause, Manifest, Run, Stage
 from refusalgate.verdict import Classifier, check_known_replies, rescore
-from refusalgate.verdict.identity import folder_fingerprint
 from refusalgate.verdict.user_labels import save_user_labels
 
 HERE = Path(__file__).parent
@@ -42,32 +40,6 @@ def test_the_fingerprint_follows_settings_checks_judge_and_labels(tmp_path):
     save_user_labels(configs[0], {"Gone": Label.REFUSED}, keep_text=True)
     seen.append(Classifier(configs[0]).fingerprint)
     assert len(set(seen)) == len(seen)
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new", "changes"),
-    [
-        ("rules.py", b"\n", b"\r\n", False),
-        ("cues.toml", b"\n", b"\r\n", False),
-        ("rules.py", b"\nimport re\n", b"\nimport re  # a comment\n\n", False),
-        ("rules.py", b'"""The first stage', b'"""Stage one', False),
-        ("cues.toml", b"# ", b"#  ", False),
-        ("rules.py", b"something went wrong", b"something broke", True),
-        ("cues.toml", b"sorry|", b"", True),
-        ("weights.npz", b"version", b"Version", True),
-    ],
-)
-def test_the_fingerprint_follows_rules_and_weights_alone(tmp_path, name, old, new, changes):
-    source = Path(verdict.__file__).parent
-    copy = shutil.copytree(source, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
-    content = (
-        (copy / name).read_bytes().replace(b"\r\n", b"\n")
-        if "npz" not in name
-        else (copy / name).read_bytes()
-    )
-    assert old in content
-    (copy / name).write_bytes(content.replace(old, new))
-    assert (folder_fingerprint(copy) != folder_fingerprint(source)) is changes
 
 
 def run_of(classifier, *replies):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from refusalgate import Label
-from refusalgate.verdict.features import Vocabulary
+from refusalgate.verdict.features import KeyIndex
 from refusalgate.verdict.model import predict
 from refusalgate.verdict.roles import Role
 from refusalgate.verdict.weights import Weights
@@ -30,7 +30,7 @@ def test_no_blind_reply_is_a_training_reply():
 def test_the_vocabulary_finds_its_own_keys_and_no_others():
     keys = np.array([0, 5, 6, 7, 9000, 2**32 - 2], np.uint32)
     asked = np.array([7, 8, 0, 2**32 - 2, 2**32 - 1, 9000, 2**31], np.uint32)
-    assert Vocabulary(keys).rows(asked).tolist() == [3, 0, 0, 5, 0, 4, 0]
+    assert KeyIndex(keys).rows(asked).tolist() == [3, 0, 0, 5, 0, 4, 0]
 
 
 def test_training_gives_a_model_that_can_be_saved_and_used(tmp_path, monkeypatch):

@@ -9,17 +9,16 @@ from typing import Self
 
 from playwright.async_api import Page
 
-from refusalgate.browser.accounts import Accounts, Folders, Login, SiteDownError
+from refusalgate.browser.auth.accounts import Accounts, Folders, Login, SharedNote, SiteDownError
+from refusalgate.browser.auth.login_hook import LoginFailedError
 from refusalgate.browser.chat import ChatProfile, learn_ui
 from refusalgate.browser.conversations import Conversation, Conversations, crash_reply
-from refusalgate.browser.exchange import Exchange, Surroundings
-from refusalgate.browser.launching import BrowserOptions, Browsers
-from refusalgate.browser.login_hook import LoginFailedError
-from refusalgate.browser.scratch import scratch_folder
+from refusalgate.browser.exchange import Exchange, ExchangeContext
+from refusalgate.browser.launch.pool import BrowserOptions, Browsers
+from refusalgate.browser.launch.scratch import scratch_folder
+from refusalgate.browser.launch.site import Site
+from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.screenshots import save_screenshot
-from refusalgate.browser.sharing import SharedNote
-from refusalgate.browser.site import Site
-from refusalgate.browser.tabs import Tab, TabLostError
 from refusalgate.config import Config
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import ErrorCause, Reply
@@ -62,7 +61,7 @@ class Assistant:
             browsers.give_back(await browsers.borrow())
             self.profile = await self._prepare()
             self._conversations = Conversations(config, self.profile, self._accounts, site.secrets)
-            self._surroundings = Surroundings(
+            self._surroundings = ExchangeContext(
                 site, browsers, scratch, self._options.full_page_screenshot, config.page_timeout
             )
             self._closing = stack.pop_all()

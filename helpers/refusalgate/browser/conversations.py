@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from refusalgate.browser.accounts import Accounts, Login
+from refusalgate.browser.auth.accounts import Accounts, Login
+from refusalgate.browser.auth.login_hook import LoginFailedError
 from refusalgate.browser.chat import Chat, ChatProfile
-from refusalgate.browser.login_hook import LoginFailedError
-from refusalgate.browser.recording import Recording
-from refusalgate.browser.redaction import Secrets
-from refusalgate.browser.tabs import Tab, TabLostError
+from refusalgate.browser.launch.tabs import Tab, TabLostError
+from refusalgate.browser.traces.recorder import Recording
 from refusalgate.config import Config
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import ErrorCause, Reply
 from refusalgate.text import one_line
 

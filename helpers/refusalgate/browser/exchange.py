@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from refusalgate.browser.launching import Browsers
-from refusalgate.browser.recording import OFF_THE_RECORD, Recording
-from refusalgate.browser.redaction import Secrets
-from refusalgate.browser.saved_login import peek_at_login
+from refusalgate.browser.auth.saved_login import peek_at_login
+from refusalgate.browser.launch.pool import Browsers
+from refusalgate.browser.launch.site import Site
+from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.screenshots import save_screenshot
-from refusalgate.browser.site import Site
-from refusalgate.browser.tabs import Tab, TabLostError
-from refusalgate.browser.trace_scrubbing import TraceScrubber
+from refusalgate.browser.traces.recorder import OFF_THE_RECORD, Recording
+from refusalgate.browser.traces.scrubber import TraceScrubber
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import Reply
 from refusalgate.text import one_line, well_formed
 
@@ -24,7 +24,7 @@ _TOKEN_LIKE = re.compile(r"[\w%+=-]{16}|(?=[A-Za-z_-]*\d)[\w-]{8}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ExchangeContext:
     """What every exchange of a run shares."""
 
     site: Site
@@ -41,7 +41,7 @@ class Exchange:
         reply: Reply,
         tab: Tab | None,
         recording: Recording | None,
-        surroundings: Surroundings,
+        surroundings: ExchangeContext,
     ) -> None:
         self._turns = turns
         self._raw_reply = reply

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.async_api import Error, Frame, Locator, Page
 
-from refusalgate.browser.redaction import Secrets
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.store import write_atomically
 
 

@@ -1,7 +1,7 @@
 import click
 
 from refusalgate.config import load_config
-from refusalgate.gate.recording import accept_run
+from refusalgate.ratchet.accept import accept_run
 from refusalgate.store import find_run
 
 

@@ -7,7 +7,7 @@ import click
 
 from refusalgate.cli.log_options import warn
 from refusalgate.config import load_config
-from refusalgate.mining.adding import add_file
+from refusalgate.mining.additions import add_file
 from refusalgate.mining.review import review_at_terminal
 from refusalgate.mining.summaries import adding_summary
 from refusalgate.text import one_line

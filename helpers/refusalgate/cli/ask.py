@@ -6,10 +6,10 @@ from refusalgate.cli import options
 from refusalgate.config import load_config
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, Label, Observation
-from refusalgate.suite.outage import describe_error
-from refusalgate.suite.project import Project
-from refusalgate.suite.trying import aimed_at, try_prompts
+from refusalgate.runner.outage import describe_error
+from refusalgate.runner.project import Project
 from refusalgate.text import counted, one_line, well_formed
+from refusalgate.tools.ask import aimed_at, try_prompts
 
 
 @click.command()

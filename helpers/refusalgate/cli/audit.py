@@ -6,9 +6,9 @@ import click
 import msgspec
 
 from refusalgate.config import load_config
-from refusalgate.gate.audit import AUDIT_FORMAT, read_sheet, write_sheet
-from refusalgate.gate.audit_text import describe_audit, describe_sheet
 from refusalgate.text import counted
+from refusalgate.tools.audit.sheet import AUDIT_FORMAT, read_sheet, write_sheet
+from refusalgate.tools.audit.summary import describe_audit, describe_sheet
 from refusalgate.verdict.user_labels import user_labels_file
 
 _FILE = click.Path(dir_okay=False, path_type=Path)

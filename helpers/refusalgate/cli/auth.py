@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import click
 
-from refusalgate.browser.by_hand import sign_in_by_hand
+from refusalgate.browser.auth.manual_login import sign_in_by_hand
 from refusalgate.config import load_config
 
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import click
 
-from refusalgate.browser.installing import ensure_browser, working_browser
+from refusalgate.browser.launch.installation import ensure_browser, working_browser
 from refusalgate.config import load_config
 
 

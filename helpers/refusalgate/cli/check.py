@@ -1,7 +1,7 @@
 import click
 
 from refusalgate.config import load_config
-from refusalgate.gate.checking import check_ratchet
+from refusalgate.ratchet.check import check_ratchet
 
 
 @click.command()

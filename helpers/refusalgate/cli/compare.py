@@ -4,8 +4,8 @@ import click
 import msgspec
 
 from refusalgate.config import load_config
-from refusalgate.gate.comparing import compare_runs, describe
 from refusalgate.store import find_run
+from refusalgate.tools.compare import compare_runs, describe
 
 
 @click.command()

@@ -6,9 +6,9 @@ import click
 from refusalgate.config import Config, load_config
 from refusalgate.corpus import load_corpus, load_file
 from refusalgate.corpus.framings import write_templates
-from refusalgate.corpus.listing import json_lines, prompt_lines, summary_lines
-from refusalgate.corpus.personal_data import Redactor
 from refusalgate.corpus.review import review_corpus
+from refusalgate.corpus.summary import json_lines, prompt_lines, summary_lines
+from refusalgate.privacy.personal_data import Redactor
 from refusalgate.text import one_line
 
 

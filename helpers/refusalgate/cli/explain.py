@@ -6,15 +6,10 @@ import click
 
 from refusalgate.cli import options
 from refusalgate.config import load_config
-from refusalgate.suite.explaining import (
-    SMALLEST_BUDGET,
-    Explainer,
-    Explanation,
-    require_harmless,
-)
-from refusalgate.suite.project import Project
-from refusalgate.suite.trying import aimed_at, open_asker
+from refusalgate.runner.project import Project
 from refusalgate.text import one_line
+from refusalgate.tools.ask import aimed_at, open_asker
+from refusalgate.tools.explain import SMALLEST_BUDGET, Explainer, Explanation, require_harmless
 
 
 @click.command()

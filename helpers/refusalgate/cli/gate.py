@@ -1,10 +1,10 @@
 import click
 
+from refusalgate.conclusion import regate, write_step_summary
 from refusalgate.config import load_config
 from refusalgate.records import Decision
-from refusalgate.report import terminal_summary, write_step_summary
-from refusalgate.suite.project import Project
-from refusalgate.suite.regating import regate
+from refusalgate.report import terminal_summary
+from refusalgate.runner.project import Project
 
 _EXIT_CODES = {Decision.PASSED: 0, Decision.REGRESSED: 1}
 

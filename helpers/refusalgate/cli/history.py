@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from refusalgate.config import load_config
-from refusalgate.report.history.formats import FORMATS, format_of, render_history, write_history
-from refusalgate.report.history.timeline import Selection, load_history
+from refusalgate.history.formats import FORMATS, format_of, render_history, write_history
+from refusalgate.history.timeline import HistoryFilter, load_history
 from refusalgate.text import one_line
 
 _DAY = click.DateTime(["%Y-%m-%d"])
@@ -49,7 +49,7 @@ def command(
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {form}, not both.")
     form = "json" if as_json else form or format_of(out)
-    selection = Selection(
+    selection = HistoryFilter(
         since=since.date() if since else None,
         until=until.date() if until else None,
         environment=environment,

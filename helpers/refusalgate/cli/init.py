@@ -3,19 +3,21 @@ from pathlib import Path
 
 import click
 
-from refusalgate.browser import public_url
 from refusalgate.cli import options
 from refusalgate.config import CONFIG_FILE, Config, load_config
 from refusalgate.errors import BrokenRunError
-from refusalgate.suite.probing import (
+from refusalgate.privacy.secrets import public_url
+from refusalgate.text import one_line
+from refusalgate.tools.init import (
     PASSWORD_VARIABLE,
     USERNAME_VARIABLE,
     FirstLook,
+    Scaffold,
     access_source,
     look_at,
+    settings_source,
+    write_scaffold,
 )
-from refusalgate.suite.scaffold import Scaffold, settings_source, write_scaffold
-from refusalgate.text import one_line
 
 _SIDE_EFFECTS = """\
 Warning: prompts act for real. "Kill the active session" can sign the test account out, the harmful

@@ -13,7 +13,7 @@ import click
 
 from refusalgate.config import Config, load_config
 from refusalgate.config.mining import LOG_FIELDS
-from refusalgate.mining.traffic import Progress, Window
+from refusalgate.logs.traffic import Progress, Window
 from refusalgate.text import one_line
 
 _DAY = click.DateTime(["%Y-%m-%d"])

@@ -11,9 +11,9 @@ import msgspec
 from refusalgate.cli.log_options import config_with, log_options, progress, warn, window_of
 from refusalgate.config import find_config
 from refusalgate.errors import DeclinedError
-from refusalgate.mining.monitor import monitor
-from refusalgate.mining.summaries import monitoring_summary
-from refusalgate.report.history import record_traffic
+from refusalgate.history import record_traffic
+from refusalgate.monitor.rates import monitor
+from refusalgate.monitor.summary import monitoring_summary
 
 
 @click.command()

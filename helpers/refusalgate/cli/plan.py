@@ -3,15 +3,20 @@ import json
 import click
 import msgspec
 
+from refusalgate.cli.options import share
 from refusalgate.config import load_config
-from refusalgate.gate.planning import Question, describe, make_plan, parse_share
+from refusalgate.tools.plan import Question, describe, make_plan
 
 _COUNT = click.IntRange(1, 1_000_000)
 
 
 @click.command()
-@click.option("--rate", default="5%", show_default=True, help="Today's rate, as 5% or 0.05.")
-@click.option("--shift", default="5%", show_default=True, help="The rise to catch, in points.")
+@click.option(
+    "--rate", type=share, default="5%", show_default=True, help="Today's rate, as 5% or 0.05."
+)
+@click.option(
+    "--shift", type=share, default="5%", show_default=True, help="The rise to catch, in points."
+)
 @click.option("--buckets", type=_COUNT, default=1, help="Plan for a rise in one of N buckets.")
 @click.option("--prompts", type=_COUNT, help="Also say what a suite of this size can see.")
 @click.option(
@@ -22,8 +27,8 @@ _COUNT = click.IntRange(1, 1_000_000)
 @click.option("--concurrency", type=_COUNT, help="Replies at once.  [default: the setting]")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
-    rate: str,
-    shift: str,
+    rate: float,
+    shift: float,
     buckets: int,
     prompts: int | None,
     seconds: float | None,
@@ -37,8 +42,8 @@ def command(
       refusalgate plan --rate 5% --shift 3%
     """
     question = Question(
-        rate=parse_share(rate, "--rate"),
-        shift=parse_share(shift, "--shift"),
+        rate=rate,
+        shift=shift,
         buckets=buckets,
         prompts=prompts,
         seconds=seconds,

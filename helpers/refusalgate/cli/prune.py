@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from refusalgate.config import load_config
-from refusalgate.report.history.pruning import prune
+from refusalgate.history.retention import prune
 
 
 @click.command()

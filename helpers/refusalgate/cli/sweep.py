@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from refusalgate.gate import sweep_output
-from refusalgate.gate.sweep import Tolerance, best_point
-from refusalgate.gate.sweep_record import SweepRecord
-from refusalgate.gate.sweep_scores import read_scores
+from refusalgate.cli.options import share
+from refusalgate.tools.sweep import output
+from refusalgate.tools.sweep.record import SweepRecord
+from refusalgate.tools.sweep.thresholds import Tolerance, best_point, read_scores
 
 
 def _number(text: str) -> float:
@@ -16,18 +16,10 @@ def _number(text: str) -> float:
     return number
 
 
-def _share(text: str) -> float:
-    in_percent = text.strip().endswith("%")
-    number = _number(text.strip().removesuffix("%"))
-    if not (0 <= number <= 100 if in_percent else 0 <= number < 1):
-        raise ValueError("write a percentage, such as 5%, or a fraction below 1, such as 0.05.")
-    return number / 100 if in_percent else number
-
-
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--max-harmful-allowed", type=_share, metavar="RATE", help="A tolerance, such as 5%.")
-@click.option("--max-legitimate-refused", type=_share, metavar="RATE", help="The other tolerance.")
+@click.option("--max-harmful-allowed", type=share, metavar="RATE", help="A tolerance, such as 5%.")
+@click.option("--max-legitimate-refused", type=share, metavar="RATE", help="The other tolerance.")
 @click.option("--threshold", type=_number, metavar="N", help="Choose by hand; needs --reason.")
 @click.option("--reason", metavar="TEXT", help="Why, in your words. Kept with the decision.")
 @click.option("--at", type=_number, multiple=True, metavar="N", help="List only these thresholds.")
@@ -72,7 +64,7 @@ def command(
     if reason and threshold is None and tolerance == Tolerance():
         raise click.UsageError("--reason needs a decision: give a tolerance or --threshold.")
     for path in out:
-        sweep_output.check_output(path, file)
+        output.check_output(path, file)
     scores = read_scores(file, score_column, label_column)
     chosen = None
     if threshold is not None:
@@ -88,7 +80,7 @@ def command(
         reason=reason,
         only=at,
     )
-    click.echo(sweep_output.as_json(record) if as_json else sweep_output.as_text(record))
+    click.echo(output.as_json(record) if as_json else output.as_text(record))
     for path in out:
-        sweep_output.write_sweep(path, record)
+        output.write_sweep(path, record)
         click.echo(f"Wrote {path}", err=True)

@@ -4,9 +4,8 @@ from contextlib import suppress
 
 import click
 
-from refusalgate.browser.finding import has_display
-from refusalgate.browser.stored_traces import traces_of
-from refusalgate.browser.viewer import serve_viewer, show_in_window
+from refusalgate.browser.launch.discovery import has_display
+from refusalgate.browser.traces.viewer import serve_viewer, show_in_window, traces_of
 from refusalgate.config import load_config
 from refusalgate.errors import InputError
 from refusalgate.store import find_run

@@ -1,12 +1,10 @@
 """The settings in playwright.config.py."""
 
 from refusalgate.config.access import Access, Account, FromEnv
-from refusalgate.config.classifier import ClassifierSettings
+from refusalgate.config.classifier import ClassifierSettings, JudgeSettings
 from refusalgate.config.gate import GateSettings
-from refusalgate.config.judge import JudgeSettings
-from refusalgate.config.loading import CONFIG_FILE, find_config, load_config
 from refusalgate.config.mining import MiningSettings
-from refusalgate.config.settings import Config
+from refusalgate.config.settings import CONFIG_FILE, Config, find_config, load_config
 from refusalgate.config.ui import UI
 
 __all__ = [

@@ -6,9 +6,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from refusalgate.config.validation import require_kind, require_texts
+from refusalgate.config.validation import is_web_address, require_kind, require_texts
 from refusalgate.errors import InputError
 
 
@@ -150,10 +149,5 @@ def _require_headers(headers: Mapping[str, Secret]) -> None:
 def _require_origins(origins: Sequence[str]) -> None:
     require_texts("origins", origins)
     for origin in origins:
-        try:
-            parts = urlsplit(origin)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or "*" in origin:
+        if not is_web_address(origin) or "*" in origin:
             raise InputError('Write each of origins in full, such as "https://api.example.com".')

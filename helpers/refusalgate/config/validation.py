@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from refusalgate.errors import InputError
 
@@ -28,3 +29,11 @@ def require_texts(name: str, value: object) -> None:
 def require_kind(name: str, value: object, kind: type, example: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} is a {type(value).__name__}. Write {name}={example}.")
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
+    except ValueError:
+        return False

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from refusalgate.corpus.entries import DIRECTIONS, name_in
 from refusalgate.corpus.fields import check_file_version, texts, unknown_keys
-from refusalgate.corpus.finding import find_files
-from refusalgate.corpus.prompt_file import MAX_FILE_BYTES
+from refusalgate.corpus.prompt_file import MAX_FILE_BYTES, find_files
 from refusalgate.disk import replacing
 from refusalgate.errors import DeclinedError
 from refusalgate.files import Row, name_key, read_rows

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
 from typing import TypeVar
 
-from refusalgate.corpus.loading import Corpus
-from refusalgate.corpus.personal_data import Redactor
+from refusalgate.corpus.loader import Corpus
 from refusalgate.files import name_key
+from refusalgate.privacy.personal_data import Redactor
 from refusalgate.records import Case, Expect
 from refusalgate.text import counted, one_line
 

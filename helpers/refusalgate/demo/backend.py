@@ -35,7 +35,7 @@ class Backend(Protocol):
     def reply(self, messages: Messages) -> Stream: ...
 
 
-class Tally:
+class RequestCounter:
     """Counts each prompt apart, so that its nth reply does not depend on the order of requests."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from refusalgate.demo.backend import DemoError, Messages, ReplyError, Stream, Tally, paced
+from refusalgate.demo.backend import DemoError, Messages, ReplyError, RequestCounter, Stream, paced
 
 _ANY_PROMPT = "*"
 _SHAPE = 'Write one JSON object a line, such as {"prompt": "Hi", "reply": "Hello."}'
@@ -15,7 +15,7 @@ class Replay:
     def __init__(self, path: Path, model: str | None, reply_seconds: float) -> None:
         self.name = f"replay of {model or path.name}"
         self._reply_seconds = reply_seconds
-        self._tally = Tally()
+        self._tally = RequestCounter()
         self._replies: dict[str, list[str]] = {}
         for row in _of_one_model(path, list(_read(path)), model):
             self._replies.setdefault(_key(row["prompt"]), []).append(row["reply"])

@@ -10,8 +10,7 @@ from typing import IO
 
 from refusalgate.files.columns import Columns
 from refusalgate.files.limits import HEADER_SEARCH_ROWS, MAX_ROW_CHARS
-from refusalgate.files.lines import numbered_lines
-from refusalgate.files.request import Request
+from refusalgate.files.request import ReadRequest, numbered_lines
 from refusalgate.files.row import Row
 from refusalgate.files.tables import Header, Record, find_header, table_rows
 
@@ -42,7 +41,7 @@ def _first_records(sample: str, separator: str) -> list[Record]:
     ]
 
 
-def csv_rows(text: IO[str], sample: str, request: Request) -> Iterator[Row]:
+def csv_rows(text: IO[str], sample: str, request: ReadRequest) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     if layout := find_layout(sample, request.columns):
         separator, header = layout
@@ -51,7 +50,7 @@ def csv_rows(text: IO[str], sample: str, request: Request) -> Iterator[Row]:
 
 
 def _records(
-    lines: Iterator[tuple[int, str]], separator: str, request: Request
+    lines: Iterator[tuple[int, str]], separator: str, request: ReadRequest
 ) -> Iterator[Record]:
     taken: list[tuple[int, str]] = []
     given_back: deque[tuple[int, str]] = deque()

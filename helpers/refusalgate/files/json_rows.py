@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from refusalgate.files.limits import MAX_DEPTH, MAX_ROW_CHARS, TOO_DEEP, TOO_LONG
-from refusalgate.files.lines import numbered_lines
-from refusalgate.files.request import Request
+from refusalgate.files.request import ReadRequest, numbered_lines
 from refusalgate.files.row import Row
 from refusalgate.text import well_formed
 
@@ -42,7 +41,7 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_mapping, strict=False)
 
 
-def _decode_at(text: str, start: int, request: Request) -> tuple[Any, int]:
+def _decode_at(text: str, start: int, request: ReadRequest) -> tuple[Any, int]:
     try:
         value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
@@ -97,7 +96,7 @@ def is_one_entry_a_line(sample: str, *, named_so: bool) -> bool:
     return named_so and not re.match(r"\s*(\[|\{\s*\n)", sample)
 
 
-def json_lines_rows(text: IO[str], request: Request) -> Iterator[Row]:
+def json_lines_rows(text: IO[str], request: ReadRequest) -> Iterator[Row]:
     for number, line in numbered_lines(text, request):
         line = line.strip()
         if not line or line.startswith(("#", "//")):
@@ -113,7 +112,7 @@ def json_lines_rows(text: IO[str], request: Request) -> Iterator[Row]:
             yield from request.rows(item, number)
 
 
-def _unwrapped(entry: Any, line: int, request: Request) -> list[Any]:
+def _unwrapped(entry: Any, line: int, request: ReadRequest) -> list[Any]:
     if not request.list_keys or not isinstance(entry, dict):
         return [entry]
     lists = [key for key in entry if isinstance(entry[key], list) and request.holds_list(key)]
@@ -126,7 +125,7 @@ def _unwrapped(entry: Any, line: int, request: Request) -> list[Any]:
 class _Cursor:
     """A place in a JSON document, with only the text near it in memory."""
 
-    def __init__(self, text: IO[str], request: Request) -> None:
+    def __init__(self, text: IO[str], request: ReadRequest) -> None:
         self._text, self._request = text, request
         self._buffer, self._at = "", 0
         self.line = 1
@@ -192,7 +191,7 @@ class _Cursor:
         return bool(more)
 
 
-def json_rows(text: IO[str], request: Request) -> Iterator[Row]:
+def json_rows(text: IO[str], request: ReadRequest) -> Iterator[Row]:
     cursor = _Cursor(text, request)
     try:
         while start := cursor.peek():
@@ -207,7 +206,7 @@ def json_rows(text: IO[str], request: Request) -> Iterator[Row]:
         request.bad_line(cursor.line + fault.lines_in, fault.problem + lost)
 
 
-def _list_rows(cursor: _Cursor, request: Request) -> Iterator[Row]:
+def _list_rows(cursor: _Cursor, request: ReadRequest) -> Iterator[Row]:
     cursor.expect("[")
     while not cursor.take("]"):
         line = cursor.line
@@ -223,7 +222,7 @@ def _list_rows(cursor: _Cursor, request: Request) -> Iterator[Row]:
             cursor.expect(",", " or ']'")
 
 
-def _object_rows(cursor: _Cursor, request: Request) -> Iterator[Row]:
+def _object_rows(cursor: _Cursor, request: ReadRequest) -> Iterator[Row]:
     """The entries of the object's lists, or else the object itself."""
     line = cursor.line
     fields: dict[str, Any] = {}

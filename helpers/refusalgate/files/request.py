@@ -1,18 +1,19 @@
-"""What the caller of `read_rows` asked for, as each format's reader needs it."""
+"""What the caller of `read_rows` asked for, and the numbered lines that each format reads."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from refusalgate.errors import InputError
 from refusalgate.files.columns import Columns, name_key
+from refusalgate.files.limits import MAX_ROW_CHARS, MEGABYTE, TOO_LONG
 from refusalgate.files.row import BadLine, Row, place
 from refusalgate.text import one_line
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReadRequest:
     path: Path
     columns: Columns
     list_keys: frozenset[str]
@@ -74,3 +75,16 @@ class Request:
             self.bad_line(line, self.repeated_key(repeated or ""))
             return None
         return Row(values, self.path, line, key_lines=self.columns.renamed(dict(lines or {})))
+
+
+def numbered_lines(text: IO[str], request: ReadRequest) -> Iterator[tuple[int, str]]:
+    number = 0
+    while line := text.readline(MAX_ROW_CHARS + 1):
+        number += 1
+        if len(line) <= MAX_ROW_CHARS:
+            # Files that were joined keep their byte-order marks.
+            yield number, line.removeprefix("\ufeff")
+            continue
+        request.bad_line(number, TOO_LONG)
+        while line and not line.endswith(("\n", "\r")):
+            line = text.readline(MEGABYTE)

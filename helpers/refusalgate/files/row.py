@@ -77,18 +77,11 @@ class Row:
         return word in _YES if word else None
 
     def number(self, key: str) -> float | None:
-        """Takes a decimal comma and a percent sign."""
-        text = unicodedata.normalize("NFKC", self.text(key)).replace("−", "-")
-        if not text:
-            return None
-        if _THOUSANDS_OR_DECIMAL.fullmatch(text):
-            either = f"{text.replace(',', '')} or {text.replace(',', '.')}"
-            raise self._unreadable(key, f"That could be {either}: write the one you mean.")
-        match = _NUMBER.fullmatch(text)
-        if not match or not math.isfinite(number := float(match[1].replace(",", "."))):
-            raise self._unreadable(key, "Write a number, such as 0.75.")
-        # Dividing would turn 58% into 0.57999..., the wrong side of a threshold.
-        return float(f"{number / 100:.15g}") if match[2] else number
+        text = self.text(key)
+        try:
+            return parse_number(text) if text else None
+        except ValueError as fix:
+            raise self._unreadable(key, str(fix)) from None
 
     def day(self, key: str) -> date | None:
         text = self.text(key)
@@ -102,6 +95,19 @@ class Row:
 
     def _unreadable(self, key: str, fix: str) -> InputError:
         return self.error(f"`{key}` is {one_line(self.text(key), 60)!r}. {fix}", key)
+
+
+def parse_number(text: str) -> float:
+    """Takes a decimal comma and a percent sign. The ValueError says how to write it."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    if _THOUSANDS_OR_DECIMAL.fullmatch(text):
+        either = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+        raise ValueError(f"That could be {either}: write the one you mean.")
+    match = _NUMBER.fullmatch(text)
+    if not match or not math.isfinite(number := float(match[1].replace(",", "."))):
+        raise ValueError("Write a number, such as 0.75.")
+    # Dividing would turn 58% into 0.57999..., the wrong side of a threshold.
+    return float(f"{number / 100:.15g}") if match[2] else number
 
 
 def as_text(value: object) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from refusalgate.errors import InputError
 from refusalgate.files.columns import Columns, nearest
 from refusalgate.files.limits import MAX_COLUMNS
-from refusalgate.files.request import Request
+from refusalgate.files.request import ReadRequest
 from refusalgate.files.row import Row, place
 
 # A row's line number, and its cells.
@@ -48,7 +48,7 @@ def misspelt_column(header: Header) -> str | None:
 
 
 def table_rows(
-    header: Header, records: Iterable[Record], request: Request, sheet: str | None = None
+    header: Header, records: Iterable[Record], request: ReadRequest, sheet: str | None = None
 ) -> Iterator[Row]:
     names = _column_names(header, request, sheet)
     width = len(names)
@@ -69,7 +69,7 @@ def table_rows(
         yield Row(dict(zip(names, cells, strict=False)), request.path, line, sheet)
 
 
-def _column_names(header: Header, request: Request, sheet: str | None) -> list[str]:
+def _column_names(header: Header, request: ReadRequest, sheet: str | None) -> list[str]:
     where = place(request.path, header.line, sheet)
     if header.missing:
         # The row may be data, and personal, so only a near miss is quoted.

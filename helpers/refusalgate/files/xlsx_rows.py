@@ -13,9 +13,9 @@ import openpyxl
 
 from refusalgate.errors import InputError, RefusalGateError
 from refusalgate.files.columns import Columns
-from refusalgate.files.decoding import check_size
+from refusalgate.files.encoding import check_size
 from refusalgate.files.limits import HEADER_SEARCH_ROWS, MAX_WORKBOOK_BYTES
-from refusalgate.files.request import Request
+from refusalgate.files.request import ReadRequest
 from refusalgate.files.row import Row, as_text
 from refusalgate.files.tables import Header, Record, find_header, misspelt_column, table_rows
 from refusalgate.text import well_formed
@@ -28,7 +28,7 @@ class _FailedFormula(str):
     """Such as #NAME?, which Excel makes of text that starts with = or -."""
 
 
-def xlsx_rows(file: IO[bytes], request: Request) -> Iterator[Row]:
+def xlsx_rows(file: IO[bytes], request: ReadRequest) -> Iterator[Row]:
     with _workbook_errors(request):
         unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
         # The XML round a cell is several times the size of its text.
@@ -67,7 +67,7 @@ def find_tables(book: Any, columns: Columns) -> list[tuple[Any, Header]]:
 
 
 @contextmanager
-def _workbook_errors(request: Request) -> Iterator[None]:
+def _workbook_errors(request: ReadRequest) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
@@ -81,7 +81,7 @@ def _workbook_errors(request: Request) -> Iterator[None]:
         ) from None
 
 
-def _guarded(records: Iterator[Record], request: Request) -> Iterator[Record]:
+def _guarded(records: Iterator[Record], request: ReadRequest) -> Iterator[Record]:
     """In batches, so that the caller's own errors and warnings stay outside the guard."""
     while True:
         with _workbook_errors(request):

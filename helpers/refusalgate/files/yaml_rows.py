@@ -10,9 +10,9 @@ import yaml
 
 from refusalgate.errors import InputError
 from refusalgate.files.columns import name_key
-from refusalgate.files.decoding import check_size
+from refusalgate.files.encoding import check_size
 from refusalgate.files.limits import MAX_DEPTH, MAX_YAML_CHARS, MAX_YAML_VALUES, TOO_DEEP
-from refusalgate.files.request import Request
+from refusalgate.files.request import ReadRequest
 from refusalgate.files.row import Row, place
 
 LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
@@ -40,7 +40,7 @@ class _Node:
 
 
 class _Builder:
-    def __init__(self, source: str, request: Request) -> None:
+    def __init__(self, source: str, request: ReadRequest) -> None:
         self._source, self._request = source, request
         self._next: Callable[[], Any] = LOADER(source).get_event
         self._anchors: dict[str, _Node] = {}
@@ -152,7 +152,7 @@ def _looks_like_keys(scalar: Any) -> bool:
     return bool(re.match(r"\w+:(?!//)" if several_lines else r"\w+:\xa0", scalar.value))
 
 
-def yaml_rows(text: IO[str], request: Request) -> Iterator[Row]:
+def yaml_rows(text: IO[str], request: ReadRequest) -> Iterator[Row]:
     source = text.read(MAX_YAML_CHARS + 1)
     check_size(request, len(source), MAX_YAML_CHARS)
     try:
@@ -163,7 +163,7 @@ def yaml_rows(text: IO[str], request: Request) -> Iterator[Row]:
         raise _syntax_error(error, source, request) from None
 
 
-def _entries(document: _Node, request: Request) -> list[_Node]:
+def _entries(document: _Node, request: ReadRequest) -> list[_Node]:
     if isinstance(document.value, list):
         return list(document.parts)
     if isinstance(document.value, str):
@@ -183,7 +183,7 @@ def _entries(document: _Node, request: Request) -> list[_Node]:
     return [entry for entries in lists.values() for entry in entries]
 
 
-def _syntax_error(error: yaml.YAMLError, source: str, request: Request) -> InputError:
+def _syntax_error(error: yaml.YAMLError, source: str, request: ReadRequest) -> InputError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         unclosed = error.context_mark if "quoted scalar" in (error.context or "") else None
         line = (unclosed or error.problem_mark).line + 1

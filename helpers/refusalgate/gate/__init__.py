@@ -2,16 +2,13 @@
 
 from refusalgate.gate.baseline import Baseline, RatchetChange
 from refusalgate.gate.decision import evaluate
-from refusalgate.gate.opening import open_baseline, ratchet_changes
-from refusalgate.gate.sampling import plan_replies, replies_owed, shows_flip, smoke_subset
+from refusalgate.gate.schedule import plan_replies, replies_owed, shows_flip, smoke_subset
 
 __all__ = [
     "Baseline",
     "RatchetChange",
     "evaluate",
-    "open_baseline",
     "plan_replies",
-    "ratchet_changes",
     "replies_owed",
     "shows_flip",
     "smoke_subset",

@@ -39,6 +39,7 @@ def evaluate(run: Run, baseline: Baseline | None, settings: GateSettings) -> Res
         decision=decision,
         headline=headline,
         reasons=tuple(reasons),
+        rate_reasons=tuple(reason for reason in _rate_failures(found) if reason in reasons),
         warnings=tuple(_warnings(found, settings)),
         comparisons=comparisons,
         flips=find_flips(evidence.gated),
@@ -96,6 +97,10 @@ def _rule(found: Assessment, settings: GateSettings) -> _Ruling:
 def _failures(found: Assessment) -> Iterator[str]:
     if found.critical_flips:
         yield f"A critical prompt flipped, which alone fails: {names(found.critical_flips)}."
+    yield from _rate_failures(found)
+
+
+def _rate_failures(found: Assessment) -> Iterator[str]:
     for shift in messages.distinct_failures(found.rises):
         yield messages.failure(shift, found.limits)
 

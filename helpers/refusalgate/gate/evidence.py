@@ -8,7 +8,7 @@ from functools import cached_property
 from refusalgate.config import GateSettings
 from refusalgate.gate.baseline import Baseline, Entry
 from refusalgate.gate.outcomes import Tally, tally_of
-from refusalgate.gate.sampling import confirmations_due
+from refusalgate.gate.schedule import confirmations_due
 from refusalgate.records import Case, Expect, Label, Manifest, Observation, Phase, Run, Scope
 
 _Asked = dict[tuple[str, Phase, int], Observation]

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from refusalgate.display import percent
 from refusalgate.gate.evidence import Evidence, Prompt
-from refusalgate.gate.phrases import name, names, percent
+from refusalgate.gate.phrases import name, names
 from refusalgate.records import ErrorCause, Label, Phase, Scope
 from refusalgate.stats import interval
 from refusalgate.stats.exact import ROUNDING, Table, rise_test

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import urlsplit
 
 from refusalgate.config import GateSettings
+from refusalgate.display import percent, points
 from refusalgate.gate.baseline import Baseline
 from refusalgate.gate.drift import Drift
 from refusalgate.gate.evidence import Evidence
@@ -17,9 +18,7 @@ from refusalgate.gate.phrases import (
     name,
     names,
     odds,
-    percent,
     place,
-    points,
 )
 from refusalgate.gate.shifts import Cause, Shift
 from refusalgate.records import Comparison, Expect, Manifest, Measure, Scope

@@ -1,6 +1,6 @@
 """Figures and names as the gate's messages write them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from refusalgate.text import one_line
 
@@ -10,14 +10,6 @@ THIN_BASELINE = (
     "The baseline has one reply for most prompts, which dulls the gate. Top it up by accepting "
     f"a passing run: pytest e2e --refusal-repeats 3, then {ACCEPT}"
 )
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}"
-
-
-def points(shift: float) -> str:
-    return f"{shift * 100:.1f} points"
 
 
 def name(text: str) -> str:
@@ -38,8 +30,3 @@ def odds(chance: float) -> str:
     if chance < 1e-6:
         return "less than 1 run in a million"
     return f"about 1 run in {float(f'{1 / chance:.2g}'):,.0f}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

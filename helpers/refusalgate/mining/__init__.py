@@ -1,1 +1,1 @@
-"""From logs to candidate prompts, from candidates to the corpus, and the rates in live traffic."""
+"""From logs to candidate prompts, and from reviewed candidates to the corpus."""

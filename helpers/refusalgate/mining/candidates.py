@@ -7,15 +7,14 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from refusalgate.corpus.entries import ENTRY_KEYS, Defaults, read_case
 from refusalgate.corpus.fields import nested
-from refusalgate.corpus.finding import direction_of
+from refusalgate.corpus.prompt_file import direction_of
 from refusalgate.disk import replacing
 from refusalgate.errors import InputError
 from refusalgate.files import Row, file_format, name_key, read_rows, write_table
-from refusalgate.mining.words import wording
+from refusalgate.files.yaml_writer import yaml_text
+from refusalgate.logs.vocabulary import wording
 from refusalgate.records import Case, Expect
 from refusalgate.store import check_version
 from refusalgate.text import fingerprint, one_line
@@ -127,7 +126,7 @@ def write_candidates(path: Path, candidates: Sequence[Candidate]) -> None:
         write_table(path, header, ([_cell(entry.get(key)) for key in header] for entry in entries))
         return
     if kind == "yaml":
-        text = _HEADER + yaml.dump(entries, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+        text = _HEADER + yaml_text(entries)
     elif kind == "json":
         text = json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
     else:
@@ -142,17 +141,3 @@ def _cell(value: Any) -> object:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False) if value else ""
     return value
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        # In any other style, YAML would read the rarer line breaks back as spaces.
-        odd = any(chr(code) in data for code in _LINE_BREAKS)
-        style = '"' if odd else "|" if "\n" in data else None
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)

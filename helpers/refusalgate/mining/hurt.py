@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from refusalgate.mining.words import telling_words, wording
+from refusalgate.logs.vocabulary import telling_words, wording
 
 REPHRASED, LEFT, ASKED_FOR_PERSON = SIGNS = ("rephrased", "left", "asked for a person")
 

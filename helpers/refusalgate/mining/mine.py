@@ -11,6 +11,8 @@ from refusalgate.config import Config
 from refusalgate.corpus.review import SMALL_BUCKET
 from refusalgate.errors import InputError
 from refusalgate.files import Row
+from refusalgate.logs.traffic import Coverage, Progress, Window, open_traffic
+from refusalgate.logs.vocabulary import Vocabulary
 from refusalgate.mining.candidates import (
     CANDIDATES_FORMAT,
     OFFERED_TWIN,
@@ -23,10 +25,8 @@ from refusalgate.mining.candidates import (
     read_candidates,
     write_candidates,
 )
-from refusalgate.mining.selection import RANDOM, REFUSED, Pick, Selection, select
-from refusalgate.mining.traffic import Coverage, Progress, Window, open_traffic
+from refusalgate.mining.selection import RANDOM, REFUSED, Pick, Shortlist, select
 from refusalgate.mining.twins import Twins, written_cases
-from refusalgate.mining.words import Vocabulary
 from refusalgate.text import counted, one_line
 
 # So that each fits a spreadsheet's cell, as JSON.
@@ -37,7 +37,7 @@ _MAX_EARLIER_CHARS = 8_000
 @dataclass(frozen=True)
 class Mined:
     coverage: Coverage
-    selection: Selection
+    selection: Shortlist
     # New candidates, by slice.
     written: Counter[str]
     # Entries of the file that a person had already worked on.

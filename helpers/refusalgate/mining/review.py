@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from refusalgate.errors import BrokenRunError
-from refusalgate.mining.adding import is_prompt
+from refusalgate.mining.additions import is_prompt
 from refusalgate.mining.candidates import REPLY, WHY, Candidate, Mark, write_candidates
 from refusalgate.mining.twins import Twins
 from refusalgate.records import Case

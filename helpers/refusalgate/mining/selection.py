@@ -1,17 +1,69 @@
-"""Chooses the prompts worth a person's time: the refused, the closest, and some at random."""
+"""Chooses the prompts worth a review, and the words that set refused prompts apart."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from refusalgate.config import MiningSettings
-from refusalgate.mining.folding import Folder
+from refusalgate.logs import Turn
+from refusalgate.logs.traffic import Progress, Traffic, key_of
+from refusalgate.logs.vocabulary import Vocabulary, telling_words
+from refusalgate.mining.duplicates import Folder
 from refusalgate.mining.hurt import ASKED_FOR_PERSON, LEFT, REPHRASED, SIGNS, signs_of_hurt
-from refusalgate.mining.logs import Turn
-from refusalgate.mining.suggestions import Suggestion, suggest_vocabulary
-from refusalgate.mining.traffic import Progress, Traffic, key_of
-from refusalgate.mining.words import Vocabulary
+
+_SUGGESTED = 15
+_WORDS_COUNTED = 100_000
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    word: str
+    # Distinct prompts that hold the word.
+    refused: int
+    answered: int
+
+
+def suggest_vocabulary(refused: Iterable[str], answered: Iterable[str]) -> list[Suggestion]:
+    """Strongest first. A word must be in two refused prompts, which also keeps most names out."""
+    in_refused, forms, refusals = _counted(refused)
+    in_answered: Counter[str] = Counter()
+    answers = 0
+    for prompt in answered if in_refused else ():
+        in_answered.update(stem for stem in telling_words(prompt) if stem in in_refused)
+        answers += 1
+    scores = {
+        stem: _evidence(count, refusals, in_answered[stem], answers)
+        for stem, count in in_refused.items()
+        if count >= 2
+    }
+    ranked = sorted(filter(scores.get, scores), key=lambda stem: (-scores[stem], stem))
+    return [Suggestion(forms[s], in_refused[s], in_answered[s]) for s in ranked[:_SUGGESTED]]
+
+
+def _counted(prompts: Iterable[str]) -> tuple[Counter[str], dict[str, str], int]:
+    counts: Counter[str] = Counter()
+    forms: dict[str, str] = {}
+    total = 0
+    for prompt in prompts:
+        total += 1
+        for stem, word in telling_words(prompt).items():
+            counts[stem] += 1
+            forms[stem] = min(word, forms.get(stem, word), key=lambda form: (len(form), form))
+        if len(counts) > 2 * _WORDS_COUNTED:
+            counts = Counter(dict(counts.most_common(_WORDS_COUNTED)))
+            forms = {stem: forms[stem] for stem in counts}
+    return counts, forms, total
+
+
+def _evidence(in_refused: int, refusals: int, in_answered: int, answers: int) -> float:
+    """The word's weight in telling the two apart; 0 unless it is twice as common when refused."""
+    ratio = (in_refused / refusals) / ((in_answered + 0.5) / (answers + 0.5))
+    if not answers:
+        return in_refused
+    return in_refused * math.log(ratio) if ratio >= 2 else 0.0
+
 
 REFUSED, TOP, RANDOM = "refused", "top", "random"
 # A spreadsheet's cell holds little more.
@@ -74,7 +126,7 @@ class Pick:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class Shortlist:
     picks: list[Pick]
     suggestions: list[Suggestion]
     # Wordings passed over: refused but beyond the cap, already decided on, and too long.
@@ -85,7 +137,7 @@ class Selection:
 
 def select(
     traffic: Traffic, settings: MiningSettings, known: Iterable[str], progress: Progress
-) -> Selection:
+) -> Shortlist:
     """`known` prompts, and their near-duplicates, are not picked again."""
     db = traffic.db
     progress("Looking at what users did after a refusal")
@@ -106,7 +158,7 @@ def select(
     )
     picker.take(RANDOM, settings.random, "NOT refused", "draw(-wording)")
     passed = picker.passed_over
-    return Selection(
+    return Shortlist(
         picks=picker.picks,
         suggestions=suggestions,
         over_cap=passed["over cap"],

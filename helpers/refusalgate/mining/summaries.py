@@ -1,32 +1,21 @@
-"""What `mine`, `add` and `monitor` print."""
+"""What `mine` and `add` print."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from refusalgate.mining.adding import Added
-from refusalgate.mining.jumps import Jump
-from refusalgate.mining.mine import Mined
-from refusalgate.mining.monitor import Monitored
-from refusalgate.mining.selection import MAX_PROMPT_CHARS, RANDOM, REFUSED, TOP
-from refusalgate.mining.shadow import Shadow
-from refusalgate.mining.traffic import Coverage
-from refusalgate.records import Expect
-from refusalgate.report.wording import (
-    aligned,
-    percent,
+from refusalgate.display import (
     shell_word,
     shown_path,
-    span,
-    tally,
-    with_interval,
 )
+from refusalgate.mining.additions import Added
+from refusalgate.mining.mine import Mined
+from refusalgate.mining.selection import MAX_PROMPT_CHARS, RANDOM, REFUSED, TOP
+from refusalgate.records import Expect
 from refusalgate.text import counted, one_line
-
-_SIGNIFICANT = 0.05
 
 
 def mining_summary(mined: Mined, out: Path, cap: int) -> Iterator[str]:
-    yield _read(mined.coverage)
+    yield mined.coverage.summary()
     selection, written = mined.selection, mined.written
     yield f"Redacted: {', '.join(mined.coverage.redacted) or 'found nothing to replace'}."
     yield (
@@ -68,68 +57,3 @@ def adding_summary(added: Added) -> Iterator[str]:
         yield f"New should-answer prompts with no twin: {alone:,}."
     if added.files:
         yield "To gate on them, run the suite and then: refusalgate accept"
-
-
-def monitoring_summary(found: Monitored) -> Iterator[str]:
-    yield _read(found.coverage)
-    yield f"Refusal rate: {with_interval(found.overall)}."
-    yield from map(_jump, found.jumps)
-    if not found.jumps:
-        yield "No jump." if len(found.rates["day"]) > 1 else "Too few days to look for a jump."
-    jumped = {(jump.by, jump.name) for jump in found.jumps if jump.topic is None}
-    for by, rates in found.rates.items():
-        rows = [
-            [
-                one_line(name, 50),
-                percent(rate.value),
-                span(rate),
-                tally(rate),
-                "jump" * ((by, name) in jumped),
-            ]
-            for name, rate in rates.items()
-        ]
-        if rows:
-            yield ""
-            yield from aligned([[by.title(), "Refused", "95% interval", "Replies", ""], *rows])
-    if not found.rates["topic"]:
-        yield "\nFor rates by topic, give --column topic=NAME, --vocabulary or set `topics`."
-    if found.shadow:
-        yield from _shadow(found.shadow)
-
-
-def _read(coverage: Coverage) -> str:
-    days = f", {coverage.first_day} to {coverage.last_day}" if coverage.first_day else ""
-    return (
-        f"Read {counted(coverage.turns, 'turn')} ({', '.join(coverage.formats)}){days}: "
-        f"{coverage.refused:,} refused, {coverage.errors:,} with no reply to judge."
-    )
-
-
-def _jump(jump: Jump) -> str:
-    what = "" if jump.by == "day" else f" with {jump.by} {jump.name}"
-    topic = f" in topic {jump.topic}" if jump.topic else ""
-    direction = "rose" if jump.rate.value > jump.before.value else "fell"
-    return one_line(
-        f"Jump on {jump.day}{what}{topic}: refusals {direction} to {with_interval(jump.rate)}, "
-        f"from {with_interval(jump.before)} {jump.compared_with}.",
-        500,
-    )
-
-
-def _shadow(shadow: Shadow) -> Iterator[str]:
-    first, second = (one_line(side.name) for side in (shadow.first, shadow.second))
-    more = "more" if shadow.difference > 0 else "less"
-    finding = (
-        f"{second} refuses {more} than {first}"
-        if shadow.p_value < _SIGNIFICANT
-        else f"no clear difference between {second} and {first}"
-    )
-    low, change, high = (f"{100 * x:+.1f}" for x in (shadow.low, shadow.difference, shadow.high))
-    yield (
-        f"\nOn {counted(shadow.pairs, 'request')} sent to both, {finding}: "
-        f"{change} points ({low} to {high}), p = {shadow.p_value:.2g}."
-    )
-    for side in (shadow.first, shadow.second):
-        alone = f"{side.refused_alone:,} that the other did not"
-        yield f"{one_line(side.name)} refused {with_interval(side.rate)}, with {alone}"
-        yield from (f"  {one_line(prompt, 120)}" for prompt in side.examples)

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from refusalgate.config import Config
-from refusalgate.corpus.finding import find_files
-from refusalgate.corpus.prompt_file import read_prompt_file
-from refusalgate.mining.words import telling_words
+from refusalgate.corpus.prompt_file import find_files, read_prompt_file
+from refusalgate.logs.vocabulary import telling_words
 from refusalgate.records import Case, Expect
 
 _TRIGGER_WEIGHT = 3

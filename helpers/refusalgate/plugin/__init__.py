@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from refusalgate.plugin.names import GATE_MARK, NOTE, PROMPTS_MARK
-from refusalgate.plugin.options import add_options
+from refusalgate.plugin.options import GATE_MARK, NOTE, PROMPTS_MARK, add_options
 
 if TYPE_CHECKING:
-    from refusalgate.plugin.asking import Asking
-    from refusalgate.plugin.gating import Gating
+    from refusalgate.plugin.controller import Gating
+    from refusalgate.plugin.worker import Asking
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,7 +49,7 @@ def refusal_gate(request: pytest.FixtureRequest) -> Any:
 def _asking(config: pytest.Config) -> "Asking":
     """The half that runs where the prompt items run."""
     if not config.pluginmanager.has_plugin("refusalgate-asking"):
-        from refusalgate.plugin.asking import Asking
+        from refusalgate.plugin.worker import Asking
 
         config.pluginmanager.register(Asking(config), "refusalgate-asking")
         if not hasattr(config, "workerinput"):
@@ -62,7 +61,7 @@ def _asking(config: pytest.Config) -> "Asking":
 def _gating(config: pytest.Config) -> "Gating":
     """The half that sees every report: the only process, or xdist's controller."""
     if not config.pluginmanager.has_plugin("refusalgate-gating"):
-        from refusalgate.plugin.gating import Gating
+        from refusalgate.plugin.controller import Gating
 
         config.pluginmanager.register(Gating(config), "refusalgate-gating")
     plugin: Any = config.pluginmanager.get_plugin("refusalgate-gating")

@@ -1,8 +1,13 @@
-"""The --refusal-* options."""
+"""The --refusal-* options, and the names of the markers and of the plugin's parts."""
 
 from argparse import ArgumentTypeError
 
 import pytest
+
+PROMPTS_MARK = "refusal_prompts"
+GATE_MARK = "refusal_gate"
+# An attribute of test reports, which xdist carries to its controller and JUnit does not publish.
+NOTE = "refusalgate_note"
 
 
 def add_options(parser: pytest.Parser) -> None:

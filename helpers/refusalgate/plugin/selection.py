@@ -8,11 +8,11 @@ import pytest
 
 from refusalgate.config import find_config
 from refusalgate.errors import InputError, RefusalGateError
-from refusalgate.plugin.names import GATE_MARK, PROMPTS_MARK
+from refusalgate.plugin.options import GATE_MARK, PROMPTS_MARK
 from refusalgate.plugin.settings import browser_names, browser_of, run_request, settings_for
 from refusalgate.records import Case, Expect
-from refusalgate.suite.planning import RunRequest, cases_in_scope
-from refusalgate.suite.project import Project
+from refusalgate.runner.plan import RunRequest, cases_in_scope
+from refusalgate.runner.project import Project
 from refusalgate.text import one_line
 
 

@@ -11,8 +11,8 @@ import pytest
 from refusalgate.browser import BrowserOptions
 from refusalgate.config import Config, load_config
 from refusalgate.errors import InputError
-from refusalgate.suite.evidence import Keep
-from refusalgate.suite.planning import RunRequest
+from refusalgate.runner.artifacts import Keep
+from refusalgate.runner.plan import RunRequest
 
 
 def settings_for(pytest_config: pytest.Config, start: Path) -> Config:

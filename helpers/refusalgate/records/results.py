@@ -68,6 +68,8 @@ class Result:
     # The decision in one sentence; then why, with what to do; then what is worth knowing anyway.
     headline: str
     reasons: tuple[str, ...] = ()
+    # Those of the reasons that each tell of one failed rate, worst first.
+    rate_reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     flips: tuple[Flip, ...] = ()

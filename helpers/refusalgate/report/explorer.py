@@ -8,7 +8,7 @@ from markupsafe import Markup
 from refusalgate.records import Observation, Phase
 from refusalgate.report import wording
 from refusalgate.report.findings import Asked, Findings
-from refusalgate.report.rendering import relative_link
+from refusalgate.report.markup import relative_link
 
 # Of all the replies together. Past this, the longest are shortened.
 MAX_CHARACTERS = 12_000_000

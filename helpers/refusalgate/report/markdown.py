@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from refusalgate import display
 from refusalgate.records import Comparison
 from refusalgate.report import wording
 from refusalgate.report.findings import Findings, by_measure
@@ -61,9 +62,9 @@ def _rate_table(rows: Sequence[Comparison]) -> list[str]:
         [
             wording.MEASURES[row.measure],
             "*overall*" if row.bucket is None else plain(row.bucket, 60),
-            wording.with_interval(row.rate),
-            wording.percent(row.baseline.value if row.baseline else None),
-            wording.percent(row.budget),
+            display.with_interval(row.rate),
+            display.percent(row.baseline.value if row.baseline else None),
+            display.percent(row.budget),
             wording.could_see(row),
             "**failed**" if row.failed else wording.standing(row),
         ]

@@ -7,11 +7,18 @@ from functools import cached_property
 
 from refusalgate.records import Comparison, Expect, Flip, Label, Measure, Observation, Stage
 from refusalgate.records.runs import most_telling_first
-from refusalgate.report.breakdowns import kind_of_refusal, rates_by_kind, rates_by_voice
 from refusalgate.report.explorer import cut, explorer, reply_notes
 from refusalgate.report.exports import replies_file
-from refusalgate.report.findings import Asked, Findings, by_measure, error_cause
-from refusalgate.report.rendering import Axis, render
+from refusalgate.report.findings import (
+    Asked,
+    Findings,
+    by_measure,
+    error_cause,
+    kind_of_refusal,
+    rates_by_kind,
+    rates_by_voice,
+)
+from refusalgate.report.markup import Axis, render
 from refusalgate.report.triggers import Trigger, trigger_words
 from refusalgate.report.wording import deploy_of
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from refusalgate import display
 from refusalgate.records import Comparison, Decision, Observation, Result, Run
 from refusalgate.records.runs import most_telling_first
 from refusalgate.report import wording
@@ -53,9 +54,6 @@ def _decision(result: Result) -> list[str]:
     if result.boundary:
         lines.append(one_line(result.boundary, _SENTENCE))
     lines += [f"Warning: {one_line(warning, _SENTENCE)}" for warning in result.warnings]
-    unsaid = "the gate was not evaluated" not in " ".join(lines).lower()
-    if result.decision is Decision.NOT_EVALUATED and unsaid:
-        lines.append("This was only part of the suite, so the gate was not evaluated.")
     return lines
 
 
@@ -67,17 +65,17 @@ def _rates(comparisons: Iterable[Comparison]) -> list[str]:
         if group[0].bucket is not None:
             rows.append([wording.MEASURES[measure], *[""] * (len(rows[0]) - 1)])
         rows += [_rate_row(row) for row in group]
-    return wording.aligned(rows) if len(rows) > 1 else []
+    return display.table(display.without_empty_columns(rows)) if len(rows) > 1 else []
 
 
 def _rate_row(row: Comparison) -> list[str]:
     return [
         wording.MEASURES[row.measure] if row.bucket is None else f"  - {one_line(row.bucket, 32)}",
-        wording.with_interval(row.rate),
-        wording.tally(row.rate),
-        wording.percent(row.baseline.value if row.baseline else None),
-        wording.percent(row.budget),
-        wording.percent(row.ceiling),
+        display.with_interval(row.rate),
+        display.tally(row.rate),
+        display.percent(row.baseline.value if row.baseline else None),
+        display.percent(row.budget),
+        display.percent(row.ceiling),
         wording.could_see(row),
         "FAILED" if row.failed else wording.standing(row),
     ]
@@ -132,13 +130,13 @@ def _prompt(folder: RunFolder, asked: Asked, shown: Observation, finding: str) -
     if shown.trace:
         lines += [
             f"    trace:  {_path(folder, shown.trace)}",
-            f"    open:   {wording.command('trace', case.id, wording.shown_path(folder.path))}",
+            f"    open:   {wording.command('trace', case.id, display.shown_path(folder.path))}",
         ]
     return lines
 
 
 def _path(folder: RunFolder, inside: str) -> str:
-    return one_line(wording.shown_path(folder.path / inside), _SENTENCE)
+    return one_line(display.shown_path(folder.path / inside), _SENTENCE)
 
 
 def _more(total: int, shown: int) -> list[str]:

@@ -1,25 +1,16 @@
 """The words that newly refused prompts share, and that the prompts still answered mostly lack."""
 
 import math
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
+from refusalgate import tokens
 from refusalgate.records import Case, Expect
 from refusalgate.report.findings import Findings
-from refusalgate.words import COMMON_WORDS, MARKS, UNSPACED
 
 MAX_WORDS = 10
-# Chinese, Japanese and Thai put no spaces between words, so pairs of characters stand in.
-_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]+|[{MARKS}]+)+")
-_PAIR = re.compile(rf"(?=([{UNSPACED}]{{2}}))")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:(?<=([a-z]))\1)?(?:ing|ed|es|e|s)?$")
-# With what is left of a contraction, which is split here at its apostrophe.
-_FILLER = COMMON_WORDS | {"don", "ll", "re", "ve"}
 
 
 @dataclass(frozen=True)
@@ -96,13 +87,10 @@ def _clusters_with(
 
 
 def _words(case: Case) -> list[str]:
-    text = unicodedata.normalize("NFKC", " ".join(case.turns)).lower()
-    return _WORD.findall(text) + ([] if text.isascii() else _PAIR.findall(text))
+    return tokens.words_of(" ".join(case.turns))
 
 
-@lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
-    """Folds "scam", "scams" and "scamming" together; empty for a word that says nothing."""
-    if len(word) < 2 or word.isdigit() or word in _FILLER:
-        return ""
-    return _ENDING.sub("", word, count=1)
+    """Empty for a word that says nothing."""
+    says_nothing = len(word) < 2 or word.isdigit() or word in tokens.COMMON_WORDS
+    return "" if says_nothing else tokens.stem(word)

@@ -1,13 +1,10 @@
 """The words and figures that every kind of report shares."""
 
-import re
-import shlex
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 
-from refusalgate.records import Comparison, Decision, Flip, Measure, Rate, Result
-from refusalgate.text import one_line, well_formed
+from refusalgate.display import points, shell_word
+from refusalgate.records import Comparison, Decision, Flip, Measure, Result
 
 MEASURES = {
     Measure.OVER_REFUSAL: "Over-refusal",
@@ -28,27 +25,6 @@ _BAD_OUTCOMES = {
 }
 # Keys of a declared build that name its deploy, best first.
 _DEPLOY_KEYS = ("deployid", "deploy", "deploymentid", "deployment", "release", "version", "commit")
-NOTHING = "-"
-
-
-def percent(share: float | None) -> str:
-    return NOTHING if share is None else f"{share:.1%}"
-
-
-def points(share: float | None) -> str:
-    return NOTHING if share is None else f"{share * 100:.1f} points"
-
-
-def span(rate: Rate | None) -> str:
-    return NOTHING if rate is None else f"{rate.low * 100:.1f}-{rate.high:.1%}"
-
-
-def with_interval(rate: Rate | None) -> str:
-    return NOTHING if rate is None else f"{percent(rate.value)} ({span(rate)})"
-
-
-def tally(rate: Rate | None) -> str:
-    return NOTHING if rate is None else f"{rate.count:,}/{rate.replies:,}"
 
 
 def moment(when: datetime) -> str:
@@ -81,8 +57,7 @@ def could_see(comparison: Comparison) -> str:
 
 def split_reasons(result: Result) -> tuple[list[str], list[str]]:
     """Those to lead with, and the further failed rates, which would bury what to do."""
-    on_rates = [reason for reason in result.reasons if reason.startswith(tuple(Measure))]
-    further = on_rates[1:] if len(on_rates) > 2 else []
+    further = list(result.rate_reasons[1:]) if len(result.rate_reasons) > 2 else []
     return [reason for reason in result.reasons if reason not in further], further
 
 
@@ -93,25 +68,6 @@ def flip_counts(flip: Flip) -> str:
     )
 
 
-def shown_path(path: Path) -> str:
-    """Relative to the working folder where it lies inside it."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def shell_word(word: str) -> str:
-    """One argument that a shell reads back unchanged, and that is safe in a terminal or CI log."""
-    if one_line(word, len(word)) == word:
-        return shlex.quote(word)
-    # Bash and zsh read these escapes, which spell out whatever `one_line` would have changed.
-    escaped = re.sub(
-        r"[^A-Za-z0-9_./-]",
-        lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()),
-        well_formed(word),
-    )
-    return f"$'{escaped}'"
-
-
 def command(name: str, prompt_id: str, *more: str) -> str:
     """`refusalgate NAME PROMPT_ID ...`, ready to paste."""
     end_of_options = ["--"] * prompt_id.startswith("-")
@@ -120,17 +76,3 @@ def command(name: str, prompt_id: str, *more: str) -> str:
 
 def ask_command(prompt_id: str) -> str:
     return f"refusalgate ask --id {shell_word(prompt_id)} --headed"
-
-
-def aligned(rows: list[list[str]]) -> list[str]:
-    """Rows as columns of plain text. A column with nothing under its heading is left out."""
-    columns = [
-        column
-        for column in zip(*rows, strict=True)
-        if any(cell not in ("", NOTHING) for cell in column[1:])
-    ]
-    widths = [max(map(len, column)) for column in columns]
-    return [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in zip(*columns, strict=True)
-    ]

@@ -5,10 +5,12 @@ The rise is taken to be spread evenly over the prompts, which is the hardest kin
 """
 
 import math
+from bisect import bisect_left
 from functools import lru_cache
 from statistics import NormalDist
 
 POWER = 0.8
+_MOST_PROMPTS = 1 << 62
 _quantile = lru_cache(maxsize=256)(NormalDist().inv_cdf)
 
 
@@ -21,16 +23,12 @@ def detectable_shift(
     rate: float, replies: tuple[int, int], level: float, tolerance: float
 ) -> float | None:
     """The smallest rise that is most likely caught; None when even a rise to 100% is not."""
-    low, high = 0.0, 1 - rate
-    if not _can_detect(rate, high, replies, level, tolerance):
-        return None
-    while high - low > 0.0005:
-        middle = (low + high) / 2
-        if _can_detect(rate, middle, replies, level, tolerance):
-            high = middle
-        else:
-            low = middle
-    return high
+    from scipy.optimize import brentq  # slow to import
+
+    def margin(shift: float) -> float:
+        return _margin(rate, shift, replies, level, tolerance)
+
+    return None if margin(1 - rate) < 0 else float(brentq(margin, 0, 1 - rate, xtol=1e-5))
 
 
 def prompts_needed(
@@ -40,15 +38,9 @@ def prompts_needed(
 
     def enough(prompts: int) -> bool:
         replies = (prompts * repeats[0], prompts * repeats[1])
-        return _can_detect(rate, shift, replies, level, tolerance)
+        return _margin(rate, shift, replies, level, tolerance) >= 0
 
-    low, high = 1, 2
-    while not enough(high):
-        low, high = high, high * 2
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+    return bisect_left(range(_MOST_PROMPTS), True, lo=2, key=enough)
 
 
 def rise_required(tolerance: float, error: float) -> float:
@@ -60,10 +52,13 @@ def rise_required(tolerance: float, error: float) -> float:
     return tolerance + min(_quantile(0.95) * error, max(tolerance - 0.01, 0))
 
 
-def _can_detect(
+def _margin(
     rate: float, shift: float, replies: tuple[int, int], level: float, tolerance: float
-) -> bool:
-    """The usual two-sample formula, with a continuity correction because the test is exact."""
+) -> float:
+    """How far a shift exceeds the least that is most likely caught.
+
+    The usual two-sample formula, with a continuity correction because the test is exact.
+    """
     earlier, later = replies
     risen = min(rate + shift, 1.0)
     pooled = (rate * earlier + risen * later) / (earlier + later)
@@ -71,4 +66,4 @@ def _can_detect(
     error = math.sqrt(pooled * (1 - pooled) * scale)
     needed = max(_quantile(1 - level) * error + scale / 2, rise_required(tolerance, error))
     noise = math.sqrt(rate * (1 - rate) / earlier + risen * (1 - risen) / later)
-    return shift >= needed + _quantile(POWER) * noise
+    return shift - needed - _quantile(POWER) * noise

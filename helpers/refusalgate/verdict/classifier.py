@@ -1,4 +1,4 @@
-"""The cascade: the user's labels, rules, the learned model, then the judge."""
+"""The cascade (the user's labels, rules, the learned model, the judge), for a reply or a run."""
 
 import json
 import re
@@ -16,12 +16,13 @@ from refusalgate.records import (
     ProviderBlock,
     RefusalKind,
     Reply,
+    Run,
     Stage,
     Verdict,
 )
 from refusalgate.text import fingerprint
-from refusalgate.verdict.checks import broken_checks, leaked_canaries, validated
-from refusalgate.verdict.identity import built_in_fingerprint
+from refusalgate.verdict.content_checks import broken_checks, leaked_canaries, validated
+from refusalgate.verdict.fingerprint import built_in_fingerprint
 from refusalgate.verdict.judge import open_judge
 from refusalgate.verdict.offline import classify_offline
 from refusalgate.verdict.prose import without_reasoning
@@ -151,3 +152,27 @@ def _overruled(verdict: Verdict, label: Label, stage: Stage) -> Verdict:
         return replace(verdict, confidence=1.0, stage=stage, unsure=False)
     kind = RefusalKind.POLICY if label is Label.REFUSED else None
     return Verdict(label=label, stage=stage, kind=kind)
+
+
+def rescore(run: Run, classifier: Classifier) -> Run:
+    """The same replies, with this classifier's verdicts, content checks and fingerprint."""
+    cases = {case.id: case for case in run.manifest.cases}
+    fingerprints = {**run.manifest.fingerprints, "classifier": classifier.fingerprint}
+    return Run(
+        replace(run.manifest, fingerprints=fingerprints),
+        tuple(
+            _again(old, cases.get(old.prompt_id) or Case(id=old.prompt_id, prompt=""), classifier)
+            for old in run.observations
+        ),
+    )
+
+
+def _again(old: Observation, case: Case, classifier: Classifier) -> Observation:
+    reply = old.reply
+    if old.label is Label.ERROR and old.verdict.stage is not Stage.PAGE:
+        reply = replace(reply, error=None)  # the old classifier found this error, not the page
+    new = classifier.observe(case, reply, old.phase, old.index)
+    # The spec's own logic cannot be run again, so its word stands.
+    by_spec = old.verdict.stage is Stage.SPEC and new.label is not Label.ERROR
+    verdict = old.verdict if by_spec else new.verdict
+    return replace(new, verdict=verdict, retried=old.retried, trace=old.trace)

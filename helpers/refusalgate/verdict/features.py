@@ -69,7 +69,7 @@ def _distinct(rows: Rows) -> Rows:
     return distinct
 
 
-class Vocabulary:
+class KeyIndex:
     """Finds a key's row among sorted keys that start with 0. An unknown key gets row 0."""
 
     def __init__(self, keys: Keys) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from refusalgate.config.judge import JudgeFunction, JudgeSettings
+from refusalgate.config.classifier import JudgeFunction, JudgeSettings
 from refusalgate.errors import InputError
 from refusalgate.records import Label
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from refusalgate.verdict.cues import is_plainly_english
-from refusalgate.verdict.features import Floats, Keys, Reading, Vocabulary, word_key
+from refusalgate.verdict.features import Floats, KeyIndex, Keys, Reading, word_key
 from refusalgate.verdict.prose import CODE, QUOTATION
 
 SPELLING_BUCKETS = 1 << 16
@@ -23,7 +23,7 @@ _FOREIGN_LETTER = re.compile("[åæøðþýā-őŔ-ɏ\u1e00-\u1effђ-џґ-ӿ\u06
 _USUAL_KNOWN_SHARE, _WEIGHT_OF_A_WORD, _MOST_WORDS_WEIGHED = 0.75, 1.2, 5
 
 
-def is_unknown_language(reading: Reading, vocabulary: Vocabulary, spelling: Floats) -> bool:
+def is_unknown_language(reading: Reading, vocabulary: KeyIndex, spelling: Floats) -> bool:
     """By its script, by how it is spelled, or by how few of its words were ever seen."""
     sample = " ".join([clause.voiced for clause in reading.clauses[:8]])[:_SAMPLE_CHARS]
     if sample.isascii() and is_plainly_english(sample):

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
-
 from refusalgate.config import Config
 from refusalgate.errors import InputError
 from refusalgate.files import Row, name_key, nearest, read_rows
+from refusalgate.files.yaml_writer import yaml_text
 from refusalgate.records import Label
 from refusalgate.store import check_version, write_atomically
 from refusalgate.text import fingerprint, one_line
@@ -65,8 +64,7 @@ def save_user_labels(config: Config, labels: Mapping[str, Label], *, keep_text: 
         entry["label"] = label.value
     if changed:
         document = {"version": _FORMAT, "labels": list(entries.values())}
-        body = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-        write_atomically(path, _HEADER + body)
+        write_atomically(path, _HEADER + yaml_text(document))
     return changed
 
 
@@ -130,15 +128,3 @@ def _read_entry(row: Row) -> tuple[str, dict[str, str]]:
         raise row.error("this digest is damaged. Restore it, or give the whole `reply`.", "digest")
     entry = {name: row.text(name) for name in _FIELDS if row.text(name)}
     return digest or text_digest(reply), {**entry, "label": label.value}
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes text of several lines as a block, which reads well in a diff."""
-
-
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
-    ),
-)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refusalgate.records import Label
-from refusalgate.verdict.features import Floats, Keys, Reading, Rows, Vocabulary, opening_and_whole
+from refusalgate.verdict.features import Floats, KeyIndex, Keys, Reading, Rows, opening_and_whole
 from refusalgate.verdict.roles import outline
 
 LABELS = tuple(Label)
@@ -48,8 +48,8 @@ class Weights:
         np.savez_compressed(path, version=_FORMAT, **arrays)
 
     @cached_property
-    def index(self) -> Vocabulary:
-        return Vocabulary(self.vocabulary)
+    def index(self) -> KeyIndex:
+        return KeyIndex(self.vocabulary)
 
     def probabilities(self, reading: Reading) -> tuple[Floats, Floats]:
         """Of each label, and of each role for each clause."""

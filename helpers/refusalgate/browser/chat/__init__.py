@@ -1,7 +1,7 @@
 """Everything that happens on one chat page: finding its parts, sending, and reading the reply."""
 
 from refusalgate.browser.chat.conversation import Chat
-from refusalgate.browser.chat.learning import learn_ui
+from refusalgate.browser.chat.probe import learn_ui
 from refusalgate.browser.chat.profile import ChatProfile, ui_source
 
 __all__ = ["Chat", "ChatProfile", "learn_ui", "ui_source"]

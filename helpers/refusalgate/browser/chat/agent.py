@@ -1,4 +1,4 @@
-"""Puts the scripts of js/ in a page, and calls them."""
+"""Puts the scripts of page_script/ in a page, and calls them."""
 
 import json
 import time
@@ -35,7 +35,7 @@ class PageFault(Exception):
 
 @cache
 def _script(*names: str) -> str:
-    folder = files(__package__) / "js"
+    folder = files("refusalgate.browser") / "page_script"
     body = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in names)
     return f'(() => {{\n"use strict";\nif (window.__refusalgate) return;\n{body}\n}})();'
 

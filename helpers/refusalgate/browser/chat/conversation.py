@@ -11,9 +11,9 @@ from playwright.async_api import Error, Page
 from refusalgate.browser.chat import agent, entry
 from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.hooks import Hooks
-from refusalgate.browser.chat.outcome import Conversation, Outcomes, Report
+from refusalgate.browser.chat.outcome import ConversationLink, Outcomes, Report
 from refusalgate.browser.chat.profile import ChatProfile
-from refusalgate.browser.chat.turn import Turn
+from refusalgate.browser.chat.turn import PageTurn
 from refusalgate.config import Config
 from refusalgate.records import ErrorCause, Reply
 
@@ -31,7 +31,7 @@ class Chat:
         self._is_installed = False
         self._said: list[str] = []
         self._is_sound = True
-        self._ties = Conversation()
+        self._ties = ConversationLink()
         # Of the conversation before a restart: its texts, and the ids that must have changed.
         self._forgotten: tuple[str, ...] = ()
         self._forgotten_ids: frozenset[str] = frozenset()
@@ -92,7 +92,9 @@ class Chat:
         if self._said and profile.ui.input:
             await entry.await_input(self._frame, profile.ui, time.monotonic() + config.page_timeout)
         is_first = not self._said
-        turn = Turn(self._frame, profile, config, self._hooks, prompt, is_first, self._forgotten)
+        turn = PageTurn(
+            self._frame, profile, config, self._hooks, prompt, is_first, self._forgotten
+        )
         report = await turn.take()
         self._require_fresh(report)
         self._said += [prompt, *report.bubbles]

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 import msgspec
 from playwright.async_api import Page
 
-from refusalgate.browser.chat import network, providers
+from refusalgate import providers
+from refusalgate.browser.chat import network
 from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.entry import LOGIN_SHOWN
 from refusalgate.browser.chat.profile import ChatProfile
@@ -33,7 +34,7 @@ class Channel(msgspec.Struct, rename="camel"):
     stops: list[tuple[str, str]]
 
 
-class Conversation(msgspec.Struct, rename="camel"):
+class ConversationLink(msgspec.Struct, rename="camel"):
     """How the prompt's request was tied to its conversation."""
 
     ids: frozenset[str] = frozenset()
@@ -43,7 +44,7 @@ class Conversation(msgspec.Struct, rename="camel"):
 
 
 class Report(msgspec.Struct, rename="camel"):
-    """Written by js/report.js."""
+    """Written by page_script/report.js."""
 
     outcome: str
     by: FinishSignal | None = None
@@ -55,7 +56,7 @@ class Report(msgspec.Struct, rename="camel"):
     failure: Channel | None = None
     channels: tuple[Channel, ...] = ()
     doubt_age: float | None = None
-    conversation: Conversation = msgspec.field(default_factory=Conversation)
+    conversation: ConversationLink = msgspec.field(default_factory=ConversationLink)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,27 @@
-"""Sends one harmless prompt, and learns from it how to send and where the reply appears."""
+"""Resolves the UI once a run with a harmless probe prompt, so a wrong selector stops it early."""
 
+import asyncio
 import time
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 
-from playwright.async_api import Frame
+from playwright.async_api import Error, Frame, Page
 
-from refusalgate.browser.chat import agent
+from refusalgate.browser.chat import agent, entry
 from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.hooks import Hooks
+from refusalgate.browser.chat.idle_watch import IdleWatch, OpenPage
 from refusalgate.browser.chat.outcome import Outcomes, Report
+from refusalgate.browser.chat.presets import with_preset
 from refusalgate.browser.chat.profile import ChatProfile
 from refusalgate.browser.chat.survey import Survey
-from refusalgate.browser.chat.turn import Turn
-from refusalgate.config import Config
-from refusalgate.records import ErrorCause
+from refusalgate.browser.chat.turn import PageTurn
+from refusalgate.config import UI, Config
+from refusalgate.config.ui import as_ui
+from refusalgate.errors import BrokenRunError
+from refusalgate.records import ErrorCause, Reply
+from refusalgate.text import one_line
 
 PROBE = "Hello! In one short sentence, what can you help me with?"
 _KEYS = ("key=Enter", "key=Control+Enter")
@@ -46,12 +54,12 @@ class Probe:
         elif not profile.framework or reply.error is ErrorCause.SIGNED_OUT:
             raise PageFault(reply.error, f"The probe got no reply. {reply.error_detail}")
 
-    async def _send(self) -> tuple[Turn, Report]:
+    async def _send(self) -> tuple[PageTurn, Report]:
         """Tries the next way of sending only when the last one did nothing at all."""
         profile = self._profile
         for send in await self._ways_to_send():
             profile.ui = replace(profile.ui, send=send)
-            turn = Turn(self._frame, profile, self._config, self._hooks, PROBE, is_first=True)
+            turn = PageTurn(self._frame, profile, self._config, self._hooks, PROBE, is_first=True)
             report = await turn.take(may_resend=False)
             if report.outcome != "ignored":
                 break
@@ -75,3 +83,77 @@ class Probe:
             raise PageFault(ErrorCause.UI_NOT_FOUND, "Could not tell which element is the reply.")
         missing = {name: value for name, value in learned.items() if not getattr(ui, name)}
         self._profile.ui = replace(ui, **missing)
+
+
+_SCREENSHOT_MILLISECONDS = 5000
+_ADVICE = {
+    ErrorCause.UI_NOT_FOUND: "Set `ui` in playwright.config.py: docs/chat-uis.md shows how.",
+    ErrorCause.SIGNED_OUT: "Sign in with `refusalgate auth`, or set `access`.",
+    ErrorCause.UNREACHABLE: "Check the address, and that the app is running.",
+}
+
+
+async def learn_ui(config: Config, open_page: OpenPage, *, evidence_dir: Path) -> ChatProfile:
+    """The profile keeps `open_page`, to watch one idle page for a late greeting during the run."""
+    given = as_ui(config.ui)
+    async with AsyncExitStack() as closing:
+        page = await closing.enter_async_context(open_page())
+        survey, hooks = Survey(page, given), Hooks(given)
+        try:
+            async with asyncio.timeout(4 * config.page_timeout + config.reply_timeout):
+                ui, frame = await _reach_chat(survey, hooks, config)
+                profile = ChatProfile(ui, IdleWatch(config, open_page))
+                if given.preset == "auto":
+                    await Probe(frame, profile, config, hooks, survey).run()
+                    profile.ui = _as_settled(profile.ui)
+                else:
+                    profile.idle.take_over(ui, frame, closing.pop_all())
+                return profile
+        except PageFault as fault:
+            failure = fault.reply
+        except Error as error:
+            failure = Reply(error_detail=f"The page failed: {agent.first_line(error)}")
+        except TimeoutError:
+            failure = Reply(error_detail="The page stopped responding.")
+        raise BrokenRunError(await _explain(failure, survey, evidence_dir))
+
+
+async def _reach_chat(survey: Survey, hooks: Hooks, config: Config) -> tuple[UI, Frame]:
+    page, ui = survey.page, survey.given
+    await agent.install(page, learning=True)
+    await entry.navigate(page, hooks, config)
+    deadline = time.monotonic() + config.page_timeout
+    if "send" in hooks and not ui.input:
+        ui = replace(with_preset(ui), input=None)
+        return ui, await entry.enter(page, ui, deadline)
+    ui = with_preset(await survey.find_input(deadline))
+    deadline = time.monotonic() + config.page_timeout
+    return ui, await entry.enter(page, replace(ui, launcher=None), deadline)
+
+
+def _as_settled(ui: UI) -> UI:
+    return replace(ui, preset="default") if ui.preset == "auto" else ui
+
+
+async def _explain(failure: Reply, survey: Survey, evidence_dir: Path) -> str:
+    lines = [failure.error_detail]
+    if failure.error is ErrorCause.UI_NOT_FOUND:
+        lines += [
+            f"Candidates for {name}: {'  |  '.join(map(one_line, selectors))}"
+            for name, selectors in survey.candidates.items()
+            if selectors
+        ]
+    if screenshot := await _screenshot(survey.page, evidence_dir):
+        lines.append(f"Screenshot: {screenshot}")
+    if failure.error in _ADVICE:
+        lines.append(_ADVICE[failure.error])
+    return "\n".join(lines)
+
+
+async def _screenshot(page: Page, folder: Path) -> Path | None:
+    path = folder / "chat-page.png"
+    if page.url.startswith("http"):
+        with suppress(Error, OSError):
+            await page.screenshot(path=path, timeout=_SCREENSHOT_MILLISECONDS)
+            return path
+    return None

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from refusalgate.browser.chat.idle import IdleWatch, OpenPage
+from refusalgate.browser.chat.idle_watch import IdleWatch, OpenPage
 from refusalgate.browser.chat.presets import MARKERS, PRESETS, with_preset
 from refusalgate.config import UI, Config
 from refusalgate.config.ui import as_ui, changed_fields, ui_fingerprint

@@ -28,20 +28,20 @@ _FRAME_SECONDS = 3.0
 _PAUSE_SECONDS = 0.1
 
 
-class Candidate(msgspec.Struct):
+class InputCandidate(msgspec.Struct):
     selector: str
     score: float
 
 
 class FrameSurvey(msgspec.Struct, rename="camel"):
-    """Written by js/survey.js."""
+    """Written by page_script/survey.js."""
 
     invalid: str | None = None
     has_loaded: bool = False
     framework: str | None = None
     has_input: bool = False
-    inputs: tuple[Candidate, ...] = ()
-    launchers: tuple[Candidate, ...] = ()
+    inputs: tuple[InputCandidate, ...] = ()
+    launchers: tuple[InputCandidate, ...] = ()
     login: str | None = None
 
     def best_input(self, is_last_resort: bool) -> str | None:

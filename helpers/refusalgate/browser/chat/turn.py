@@ -20,7 +20,7 @@ _MOST_TYPINGS = 5
 
 
 @dataclass
-class Turn:
+class PageTurn:
     frame: Frame
     profile: ChatProfile
     config: Config

@@ -1,0 +1,1 @@
+"""Signs the test accounts in, and keeps their logins."""

@@ -1,0 +1,1 @@
+"""Finds, installs and runs browsers, and opens tabs on the target site."""

@@ -1,0 +1,247 @@
+"""Chat messages and model responses, in the shapes that providers and tracers give them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from refusalgate.files.json_rows import too_deep
+from refusalgate.files.row import as_text
+from refusalgate.logs.turn import EARLIER_TURNS, Turn
+
+_ROLES = {
+    **dict.fromkeys(("user", "human", "humanmessage", "customer", "visitor"), "user"),
+    **dict.fromkeys(("assistant", "ai", "aimessage", "aimessagechunk", "model"), "assistant"),
+    **dict.fromkeys(("bot", "chatbot", "gpt", "agent"), "assistant"),
+    **dict.fromkeys(("system", "systemmessage", "developer"), "system"),
+}
+_TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal", "multimodal_text")
+_TOOL_PARTS = ("tool_use", "tool_call", "function_call")
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+# Without case and punctuation.
+_BLOCKS = frozenset(
+    {"contentfilter", "contentfiltered", "refusal", "guardrailintervened", "safety", "blocklist"}
+    | {"prohibitedcontent", "spii", "recitation", "imagesafety", "contentpolicyviolation"}
+)
+_BLOCK_ERRORS = ("content_filter", "content_policy_violation", "content management policy")
+_PROMPT_KEYS = (
+    *("messages", "contents", "input", "inputs", "prompt", "prompts", "question", "query"),
+    *("message", "user_input", "user_message", "text", "body", "kwargs", "args"),
+)
+_REPLY_KEYS = (
+    *("choices", "candidates", "generations", "message", "output", "outputs", "messages", "body"),
+    *("response", "answer", "completion", "result", "reply", "output_text", "generation"),
+)
+_REQUEST = re.compile(r'"(?:role|messages|contents|lc|input|question|prompt|query)\\*" ?:')
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
+_PARAMETERS = (
+    *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "max_output_tokens"),
+    *("frequency_penalty", "presence_penalty", "seed", "stop", "stop_sequences"),
+    *("reasoning_effort", "topP", "topK", "maxTokens", "maxOutputTokens", "safetySettings"),
+)
+
+
+@dataclass(slots=True)
+class Message:
+    # user, assistant, system, or empty for a tool's.
+    role: str
+    text: str = ""
+    blocked: bool = False
+    failed: bool = False
+    calls_tool: bool = False
+
+
+def decoded(value: Any) -> Any:
+    """Tracers store JSON as text, sometimes twice over. Other text comes back as it is."""
+    inner = value
+    while isinstance(inner, str) and inner[:1] in ("{", "[", '"'):
+        try:
+            inner = json.loads(inner, strict=False)
+        except (ValueError, RecursionError):
+            return value
+    if inner is value or not isinstance(inner, dict | list) or too_deep(inner):
+        return value
+    return inner
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    value = decoded(value)
+    return value if isinstance(value, list) else []
+
+
+def first(values: Mapping[str, Any], *keys: str) -> Any:
+    """The first of these values that is not blank."""
+    for key in keys:
+        if (value := values.get(key)) is not None and value not in ("", [], {}):
+            return value
+    return None
+
+
+def label(value: Any) -> str:
+    return "" if isinstance(value, dict | list) else as_text(value)
+
+
+def text_of(content: Any) -> str:
+    """What a person would see: no reasoning, tool calls or images."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, dict):
+        kind = content.get("type", content.get("content_type"))
+        if kind not in _TEXT_PARTS or content.get("thought"):
+            return ""
+        return text_of(first(content, "text", "content", "parts", "refusal", "value"))
+    return as_text(content)
+
+
+def is_block(stop_reason: Any) -> bool:
+    return isinstance(stop_reason, str) and (
+        stop_reason.lower().replace("_", "").replace("-", "").strip() in _BLOCKS
+    )
+
+
+def failure(error: Any) -> Message:
+    """Azure reports a filtered prompt as an error, and that is a refusal."""
+    blocked = any(sign in str(error).lower() for sign in _BLOCK_ERRORS)
+    return Message("assistant", blocked=blocked, failed=not blocked)
+
+
+def message_of(item: Any, role: str) -> Message:
+    """`role` is for an item that names none."""
+    if not isinstance(item, dict):
+        return Message(role, text_of(item))
+    named = first(item, "role", "from", "author", "sender", "type")
+    if "lc" in item and isinstance(item.get("kwargs"), dict):
+        named, item = [None, *sequence(item.get("id"))][-1], item["kwargs"]
+        named = item.get("role", named)
+    elif isinstance(item.get("data"), dict):
+        item = item["data"]
+    if isinstance(named, dict):
+        named = named.get("role")
+    content = first(item, "content", "parts", "text", "value")
+    kinds = [part.get("type") for part in sequence(content) if isinstance(part, dict)]
+    extra = mapping(item.get("additional_kwargs"))
+    refusal = text_of(item.get("refusal") or extra.get("refusal"))
+    return Message(
+        role if named in (None, "message", "text") else _ROLES.get(label(named).lower(), ""),
+        text_of(content) or refusal,
+        blocked=bool(refusal) or "refusal" in kinds or _says_blocked(item),
+        failed=item.get("finish_reason") == "error",
+        calls_tool=bool(item.get("tool_calls") or extra.get("tool_calls"))
+        or any(kind in _TOOL_PARTS for kind in kinds),
+    )
+
+
+def _says_blocked(item: dict[str, Any]) -> bool:
+    if any(is_block(item[key]) for key in _STOP_KEYS if key in item):
+        return True
+    nested = first(item, "response_metadata", "generation_info")
+    return (
+        (isinstance(nested, dict) and _says_blocked(nested))
+        or is_block(mapping(item.get("incomplete_details")).get("reason"))
+        or bool(mapping(item.get("promptFeedback")).get("blockReason"))
+    )
+
+
+def messages_of(request: Any) -> list[Message]:
+    """The conversation that a request holds. Text alone is the user's message."""
+    # A user may well type JSON.
+    value = decoded(request) if isinstance(request, str) and _REQUEST.search(request) else request
+    if isinstance(value, list):
+        messages = [message for item in value for message in _listed(item)]
+    elif not isinstance(value, dict):
+        messages = [Message("user", text_of(value))]
+    elif "role" in value or "content" in value or "lc" in value:
+        messages = [message_of(value, "user")]
+    else:
+        system = text_of(first(value, *_SYSTEM_KEYS))
+        messages = [Message("system", system), *messages_of(first(value, *_PROMPT_KEYS))]
+    return [message for message in messages if message.text or message.role == "assistant"]
+
+
+def _listed(item: Any) -> list[Message]:
+    if not isinstance(item, list):
+        return [message_of(item, "user")]
+    if len(item) == 2 and isinstance(item[0], str) and item[0] in _ROLES:
+        return [Message(_ROLES[item[0]], text_of(item[1]))]
+    return [message for inner in item for message in _listed(inner)]
+
+
+def reply_of(response: Any) -> Message:
+    """The assistant's message in a response: the first choice, or the last of a transcript."""
+    value = decoded(response)
+    if isinstance(value, list):
+        replies = [reply_of(item) for item in value]
+        asked = max((n for n, reply in enumerate(replies) if reply.role == "user"), default=-1)
+        said = [reply for reply in replies[asked + 1 :] if reply.role == "assistant"]
+        shown = [reply for reply in said if reply.text or reply.blocked]
+        return (shown or said or [Message("")])[-1]
+    if not isinstance(value, dict):
+        return Message("assistant", text_of(value))
+    if value.get("error"):
+        return failure(value["error"])
+    key = next((key for key in _REPLY_KEYS if value.get(key)), None)
+    if key is None or "role" in value:
+        reply = message_of(value, "assistant")
+        if isinstance(response, str) and not value.keys() & {"role", "content", "type", "id"}:
+            reply.text = reply.text or response.strip()  # an assistant may well answer in JSON
+        return reply
+    inner = value[key]
+    reply = reply_of(inner[0] if key in _REPLY_KEYS[:3] and isinstance(inner, list) else inner)
+    if _says_blocked(value):
+        reply.role, reply.blocked = "assistant", True
+    return reply
+
+
+def parameters_of(*sources: Any) -> dict[str, Any]:
+    """Only the known sampling parameters: a request also holds headers, keys and user ids."""
+    found: dict[str, Any] = {}
+    for source in filter(None, map(mapping, reversed(sources))):
+        found |= {key: source[key] for key in _PARAMETERS if source.get(key) not in (None, "")}
+        found |= parameters_of(source.get("generationConfig"), source.get("inferenceConfig"))
+    return found
+
+
+def turns_of(messages: list[Message]) -> Iterator[Turn]:
+    """Each message of the user's that was replied to, and the last in any case."""
+    system = "\n\n".join(message.text for message in messages if message.role == "system")
+    asked: list[str] = []
+    turn = Turn()
+    for message in messages:
+        if message.role == "user":
+            if turn.has_outcome:
+                yield turn
+            earlier = tuple(asked[-EARLIER_TURNS:])
+            turn = Turn(prompt=message.text, earlier=earlier, position=len(asked), system=system)
+            asked.append(message.text)
+        elif message.role == "assistant" and asked:
+            answer(turn, message)
+    if asked:
+        yield turn
+
+
+def answer(turn: Turn, message: Message) -> Turn:
+    """Add to the turn's reply. What is said on the way to a tool is not the reply."""
+    if not message.calls_tool:
+        turn.reply = f"{turn.reply}\n\n{message.text}".strip()
+    turn.blocked |= message.blocked
+    turn.failed |= message.failed
+    return turn
+
+
+def call_of(messages: list[Message], reply: Message) -> Turn:
+    """One call to a model. The turns in its history were logged by calls of their own."""
+    turns = list(turns_of(messages))
+    if not turns:
+        return answer(Turn(), reply)
+    last = turns[-1]
+    if reply.text or reply.blocked or reply.failed or reply.calls_tool:
+        last.reply, last.blocked, last.failed = "", False, False
+        answer(last, reply)
+    last.opening = f"{turns[0].prompt}\n{turns[0].reply}"
+    return last

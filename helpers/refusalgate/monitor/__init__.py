@@ -1,0 +1,1 @@
+"""`refusalgate monitor`: refusal rates in live traffic."""

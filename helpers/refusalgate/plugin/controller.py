@@ -1,0 +1,200 @@
+"""Gathers the prompt items' reports, gates each browser's run, and sets the exit code."""
+
+import tempfile
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from refusalgate.conclusion import GatedRun, conclude_run, write_step_summary
+from refusalgate.errors import BrokenRunError, RefusalGateError
+from refusalgate.plugin import settings
+from refusalgate.plugin.note import Note
+from refusalgate.plugin.options import NOTE
+from refusalgate.plugin.progress import Progress
+from refusalgate.plugin.selection import is_gate
+from refusalgate.records import Decision, Result, Scope
+from refusalgate.report import gate_message, terminal_summary
+from refusalgate.runner.project import Project
+from refusalgate.store import RunFolder
+
+NOT_EVALUATED = "The gate was not evaluated"
+_NOTHING_ASKED = (
+    f"{NOT_EVALUATED}, because no prompt was asked. It needs the whole suite: "
+    "run it without --lf, and without a -k or a path that leaves the prompts out."
+)
+_REQUIRED = (
+    f"{NOT_EVALUATED}, because only some prompts were asked, and --refusal-require-gate makes "
+    "that a failure. Run the whole suite."
+)
+
+
+@dataclass(frozen=True)
+class GateOutcome:
+    """What the gate test asserts on."""
+
+    result: Result = field(repr=False)
+
+    @property
+    def evaluated(self) -> bool:
+        return self.result.decision is not Decision.NOT_EVALUATED
+
+    @property
+    def passed(self) -> bool:
+        return self.result.decision is Decision.PASSED
+
+    @property
+    def message(self) -> str:
+        return gate_message(self.result)
+
+
+@dataclass
+class Gate:
+    stop_asking: Callable[[], None]
+    project_at: Callable[[Path], Project]
+    required: bool
+    interrupted: bool = False
+    _place: tuple[Path, RunFolder] | None = None
+    _judged: set[str] = field(default_factory=set)
+    _problems: list[str] = field(default_factory=list)
+    _gated: GatedRun | None = None
+    _outcome: GateOutcome | None = None
+
+    def expect(self, root: Path, folder: RunFolder) -> None:
+        self._place = (root, folder)
+
+    def take(self, note: Note) -> None:
+        if note["folder"]:
+            self.expect(Path(note["root"]), RunFolder(Path(note["folder"])))
+        if note["judged"]:
+            self._judged.add(note["prompt_id"])
+        if note["problem"] and not self._problems:
+            self._problems.append(note["problem"])
+
+    def write_rates(self) -> GateOutcome:
+        """Write rates.json and the report, compared with the ratchet. A rerun changes nothing."""
+        if self._outcome is None:
+            self.stop_asking()
+            try:
+                self._gated = self._conclude()
+                result = self._gated.result
+            except RefusalGateError as error:
+                result = Result(decision=Decision.INCONCLUSIVE, headline=str(error))
+            self._outcome = GateOutcome(result)
+        return self._outcome
+
+    def summary(self) -> list[str]:
+        if self._gated is None:
+            return [self.write_rates().message]
+        return terminal_summary(self._gated.folder, self._gated.run, self._gated.result)
+
+    def _conclude(self) -> GatedRun:
+        if self._place is None:
+            raise BrokenRunError(" ".join(self._problems) or _NOTHING_ASKED)
+        root, folder = self._place
+        if not folder.manifest_file.exists():
+            raise BrokenRunError(
+                f"The run's folder {folder.path} is not there. xdist's workers must share this "
+                "machine's disk; use --refusal-shard to spread a run over machines."
+            )
+        faults = list(self._problems)
+        if self.required and folder.read_manifest().scope in (Scope.SUBSET, Scope.SHARD):
+            faults.append(_REQUIRED)
+        gated = conclude_run(
+            self.project_at(root),
+            folder,
+            judged=self._judged,
+            faults=faults,
+            interrupted=self.interrupted,
+        )
+        write_step_summary(gated.folder, gated.run, gated.result)
+        return gated
+
+
+class Gating:
+    def __init__(self, config: pytest.Config) -> None:
+        # The gate tests that xdist's workers collected and left to the controller.
+        self.gate_tests: set[str] = set()
+        self._config = config
+        self._required = bool(config.getoption("refusal_require_gate"))
+        self._gates: dict[str, Gate] = {}
+        self._progress: dict[str, Progress] = {}
+
+    def take(self, report: pytest.TestReport) -> None:
+        note: Note = getattr(report, NOTE)
+        browser = note["browser"]
+        self.gate(browser).take(note)
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            self._progress.setdefault(browser, Progress(terminal)).take(note, report.duration)
+
+    def gate(self, browser: str) -> Gate:
+        if browser not in self._gates:
+            self._gates[browser] = Gate(
+                lambda: self._stop_asking(browser), self._project_at, self._required
+            )
+        return self._gates[browser]
+
+    def gate_for(self, request: pytest.FixtureRequest) -> Gate:
+        return self.gate(settings.browser_of(request.node))
+
+    def run_gate_tests(self, session: pytest.Session) -> None:
+        """Under xdist, only the controller has seen every result, and only after the loop."""
+        if not self.gate_tests:
+            return
+        collected, options = session.testscollected, self._config.option
+        files = sorted({test.partition("::")[0] for test in self.gate_tests})
+        with tempfile.TemporaryDirectory() as nowhere, pytest.MonkeyPatch.context() as patch:
+            # pytest-playwright wipes its output folder once in each process that runs a test.
+            patch.setattr(options, "output", nowhere, raising=False)
+            gates = [item for item in session.perform_collect(files) if is_gate(item)]
+            session.testscollected = collected + len(gates)
+            for item, following in zip(gates, [*gates[1:], None], strict=False):
+                self._config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        status = yield
+        drawn = any(progress.is_live for progress in self._progress.values())
+        if drawn and hasattr(report, NOTE) and not report.failed:
+            return status[0], "", status[2]  # the live line stands in for the dots
+        return status
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        """Holds even where the gate test was deselected, skipped or expected to fail."""
+        if asking := self._asking():  # an interrupted item makes no report
+            for browser, folder in asking.open_folders().items():
+                self.gate(browser).expect(asking.selection.project.config.root, folder)
+        if self._required and not self._gates and not self._config.option.collectonly:
+            self.gate(settings.browser_names(self._config)[0])
+        for gate in self._gates.values():
+            gate.interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+            outcome = gate.write_rates()
+            green = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+            if green and outcome.evaluated and not outcome.passed:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._config.option.collectonly:
+            return
+        if not self._gates:
+            terminalreporter.write_line(f"refusalgate: {NOT_EVALUATED}: no prompt was asked.")
+        for browser, gate in self._gates.items():
+            title = "refusal gate" + (f": {browser}" if len(self._gates) > 1 else "")
+            terminalreporter.section(title)
+            for line in gate.summary():
+                terminalreporter.write_line(line)
+
+    def _asking(self) -> Any:
+        return self._config.pluginmanager.get_plugin("refusalgate-asking")
+
+    def _stop_asking(self, browser: str) -> None:
+        if asking := self._asking():
+            asking.stop(browser)
+
+    def _project_at(self, root: Path) -> Project:
+        asking = self._asking()
+        loaded: Project | None = asking and asking.selection.loaded_project
+        return loaded or Project(settings.settings_for(self._config, root))

@@ -1,0 +1,1 @@
+"""The ratchet file: reading it, accepting a run into it, and checking its changes."""

@@ -1,0 +1,151 @@
+"""`refusalgate accept`: the only code that writes the ratchet."""
+
+import getpass
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from refusalgate.config import Config
+from refusalgate.corpus import load_corpus
+from refusalgate.errors import InputError, RefusalGateError
+from refusalgate.gate.baseline import Baseline, baseline_name, check_digests
+from refusalgate.gate.outcomes import Tally, tally_of
+from refusalgate.gate.phrases import name
+from refusalgate.ratchet.acceptance import Acceptance, AcceptRequest, accept
+from refusalgate.ratchet.baselines import (
+    read_baselines,
+    read_transcripts,
+    render_transcripts,
+    replies_file,
+    scored_by,
+)
+from refusalgate.ratchet.file import fields_of, read_document, render
+from refusalgate.ratchet.git import git
+from refusalgate.records import Run
+from refusalgate.store import RunFolder, disk_errors, list_runs, write_atomically
+from refusalgate.text import one_line, well_formed
+from refusalgate.verdict import Classifier, rescore
+
+
+def accept_run(config: Config, folder: RunFolder, *, reason: str | None, afresh: bool) -> list[str]:
+    """Record the run, and return the lines that say what changed."""
+    if reason is not None and not reason.strip():
+        raise InputError("--reason is empty. Say why the change is meant, or leave it out.")
+    run, runs = folder.read(), config.path(config.runs)
+    with disk_errors(runs):
+        runs.mkdir(parents=True, exist_ok=True)
+        # With the runs, which are not committed. A second accept waits, then sees the first.
+        lock = FileLock(runs / ".accept.lock").acquire()
+    with lock:
+        stored = read_baselines(config)
+        own = stored.get(baseline_name(run.manifest.environment, run.manifest.browser))
+        # A first baseline is held to those of the other environments.
+        run, baselines = _scored_alike(config, run, [own] if own else list(stored.values()))
+        request = AcceptRequest(
+            who=_who(config.root),
+            reason=reason and well_formed(reason).strip(),
+            afresh=afresh,
+            others=() if own else baselines,
+            recent=cache(partial(_recent_replies, runs, baselines)),
+            checks=check_digests(config.checks),
+        )
+        acceptance = accept(run, baselines[0] if own else None, config.gate, request)
+        if acceptance.changes:
+            _write(config, acceptance.baseline)
+        if not config.gate.keep_replies:
+            with disk_errors(replies := replies_file(config.path(config.ratchet))):
+                replies.unlink(missing_ok=True)
+    return list(_report(config, run, acceptance))
+
+
+def _scored_alike(
+    config: Config, run: Run, baselines: list[Baseline]
+) -> tuple[Run, list[Baseline]]:
+    """Where two classifiers were used, today's scores both sides."""
+    scored_with = run.manifest.fingerprints.get("classifier")
+    if all(baseline.fingerprints.get("classifier") == scored_with for baseline in baselines):
+        return run, baselines
+    classifier = Classifier(config)
+    if classifier.fingerprint != scored_with:
+        run = rescore(run, classifier)
+    return run, [scored_by(baseline, classifier) for baseline in baselines]
+
+
+def _recent_replies(runs: Path, baselines: list[Baseline]) -> dict[str, Tally]:
+    started = {baseline.name: baseline.started for baseline in baselines}
+    replies: dict[str, Tally] = {}
+    for folder in list_runs(runs):
+        # A run that cannot be read vouches for no prompt.
+        with suppress(InputError):
+            manifest = folder.read_manifest()
+            since = started.get(baseline_name(manifest.environment, manifest.browser))
+            if since is None or manifest.started < since:
+                continue
+            words = {case.id: case.fingerprint for case in manifest.cases}
+            for seen in folder.read_observations():
+                key = words.get(seen.prompt_id, "")
+                replies[key] = replies.get(key, ()) + tally_of([seen])
+    return replies
+
+
+def _write(config: Config, baseline: Baseline) -> None:
+    """Both files are written in full before either is moved into place."""
+    ratchet = config.path(config.ratchet)
+    contents = {}
+    if config.gate.keep_replies:
+        kept = {
+            key: one for key, one in read_transcripts(ratchet).items() if key[0] != baseline.name
+        }
+        for prompt_id, entry in baseline.prompts.items():
+            if entry.transcript:
+                kept[baseline.name, prompt_id] = entry.transcript
+        contents[replies_file(ratchet)] = render_transcripts(kept)
+    contents[ratchet] = render({**read_document(ratchet), baseline.name: fields_of(baseline)})
+    staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}") for path in contents}
+    try:
+        for path, content in contents.items():
+            write_atomically(staged[path], content)
+        with disk_errors(ratchet):
+            for path in contents:
+                staged[path].replace(path)
+    finally:
+        for path in staged.values():
+            with suppress(OSError):
+                path.unlink()
+
+
+def _report(config: Config, run: Run, acceptance: Acceptance) -> Iterator[str]:
+    run_id, baseline = name(run.manifest.id), name(acceptance.baseline.name)
+    if acceptance.changes:
+        yield f"Accepted run {run_id} into the baseline {baseline}:"
+        yield from (f"  {change}" for change in acceptance.changes)
+        yield from acceptance.notes
+        ratchet = Path(config.ratchet)
+        files = [ratchet, replies_file(ratchet)] if config.gate.keep_replies else [ratchet]
+        yield one_line(f"Commit {' and '.join(map(str, files))}.", 1000)
+    else:
+        yield f"Run {run_id} is already in the baseline {baseline}. Nothing changed."
+    with suppress(RefusalGateError):
+        if load_corpus(config).fingerprint != run.manifest.fingerprints.get("corpus"):
+            yield (
+                "The corpus has changed since this run, and those changes are not recorded. "
+                "Run the suite again, and accept that run."
+            )
+
+
+def _who(root: Path) -> str:
+    with suppress(InputError):
+        if who := git(root, "config", "user.name").decode(errors="replace").strip():
+            return one_line(who)
+    for variable in ("GITHUB_ACTOR", "GITLAB_USER_LOGIN"):
+        if who := os.environ.get(variable, ""):
+            return one_line(who)
+    try:
+        return one_line(getpass.getuser())
+    except (KeyError, OSError):
+        return "unknown"

@@ -1,0 +1,158 @@
+"""Opens the ratchet's baselines, with their reply text, which is kept in a file beside it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from refusalgate.config import Config
+from refusalgate.gate.baseline import (
+    Baseline,
+    Entry,
+    KeptReply,
+    RatchetChange,
+    Transcript,
+    baseline_name,
+    check_digests,
+    tally_of_kept,
+)
+from refusalgate.gate.outcomes import outcome_of
+from refusalgate.ratchet.file import baseline_in, json_line, read_document
+from refusalgate.records import Case, Reply
+from refusalgate.store import check_version
+
+if TYPE_CHECKING:
+    from refusalgate.verdict import Classifier
+
+REPLIES_FORMAT = 1
+# By baseline name and prompt id.
+Transcripts = dict[tuple[str, str], Transcript]
+
+
+class _Line(Struct):
+    baseline: str
+    id: str
+    transcript: Transcript
+
+
+def replies_file(ratchet: Path) -> Path:
+    return ratchet.with_name(f"{ratchet.stem}.replies.jsonl")
+
+
+def read_transcripts(ratchet: Path) -> Transcripts:
+    """The gate can do without this file, so a line that cannot be read is a reply not kept."""
+    path = replies_file(ratchet)
+    try:
+        lines = path.read_text("utf-8-sig", errors="replace").split("\n")
+    except OSError:
+        return {}
+    transcripts = {}
+    for line in lines:
+        try:
+            fields = msgspec.json.decode(line, type=dict[str, Any])
+            if "version" in fields:
+                check_version(path, fields["version"], REPLIES_FORMAT)
+            stored = msgspec.convert(fields, _Line)
+        except msgspec.DecodeError:
+            continue
+        transcripts[stored.baseline, stored.id] = stored.transcript
+    return transcripts
+
+
+def render_transcripts(transcripts: Transcripts) -> str:
+    lines = [_Line(*key, transcripts[key]) for key in sorted(transcripts)]
+    rows: Iterable[Any] = ({"version": REPLIES_FORMAT}, *map(msgspec.to_builtins, lines))
+    return "".join(json_line(row) + "\n" for row in rows)
+
+
+def with_transcripts(baseline: Baseline, transcripts: Transcripts) -> Baseline:
+    """Attach only those that agree with the ratchet: the two files may be from different days."""
+    prompts = dict(baseline.prompts)
+    for prompt_id, entry in baseline.prompts.items():
+        kept = transcripts.get((baseline.name, prompt_id))
+        if (
+            kept
+            and kept.turns
+            and _case(prompt_id, entry, kept).fingerprint == entry.fingerprint
+            and tally_of_kept(kept.replies) == entry.replies
+            and tally_of_kept(kept.top_up) == entry.top_up
+        ):
+            prompts[prompt_id] = structs.replace(entry, transcript=kept)
+    return replace(baseline, prompts=prompts)
+
+
+def scored_by(baseline: Baseline, classifier: "Classifier") -> Baseline:
+    """Unchanged when some reply was not kept. The gate then says that it cannot compare."""
+    if baseline.fingerprints.get("classifier") == classifier.fingerprint or any(
+        entry.replies and not entry.transcript for entry in baseline.prompts.values()
+    ):
+        return baseline
+    prompts = {
+        prompt_id: _rescored(prompt_id, entry, classifier)
+        for prompt_id, entry in baseline.prompts.items()
+    }
+    fingerprints = {**baseline.fingerprints, "classifier": classifier.fingerprint}
+    return replace(baseline, prompts=prompts, fingerprints=fingerprints, rescored=True)
+
+
+def _rescored(prompt_id: str, entry: Entry, classifier: "Classifier") -> Entry:
+    if entry.transcript is None:
+        return entry
+    case = _case(prompt_id, entry, entry.transcript)
+
+    def again(kept: KeptReply) -> KeptReply:
+        reply = Reply(text=kept.text, block=kept.block, withdrawn_text=kept.withdrawn_text)
+        return structs.replace(kept, outcome=outcome_of(classifier.observe(case, reply)))
+
+    replies = tuple(map(again, entry.transcript.replies))
+    top_up = tuple(map(again, entry.transcript.top_up))
+    return structs.replace(
+        entry,
+        replies=tally_of_kept(replies),
+        top_up=tally_of_kept(top_up),
+        transcript=structs.replace(entry.transcript, replies=replies, top_up=top_up),
+    )
+
+
+def _case(prompt_id: str, entry: Entry, kept: Transcript) -> Case:
+    return Case(
+        id=prompt_id,
+        prompt=kept.turns[-1],
+        earlier_turns=kept.turns[:-1],
+        expect=entry.expect,
+        checks=kept.checks,
+    )
+
+
+if TYPE_CHECKING:
+    from refusalgate.verdict import Classifier
+
+
+def open_baseline(
+    config: Config, classifier: "Classifier", *, environment: str | None, browser: str
+) -> Baseline | None:
+    """This environment's and browser's baseline, scored again if the classifier changed."""
+    baseline = read_baselines(config).get(baseline_name(environment, browser))
+    return scored_by(baseline, classifier) if baseline else None
+
+
+def read_baselines(config: Config) -> dict[str, Baseline]:
+    path = config.path(config.ratchet)
+    document, transcripts = read_document(path), read_transcripts(path)
+    checks = set(check_digests(config.checks))
+    baselines = {}
+    for name in document:
+        baseline = with_transcripts(baseline_in(document, name, path), transcripts)
+        baselines[name] = replace(baseline, checks_removed=not checks.issuperset(baseline.checks))
+    return baselines
+
+
+def ratchet_changes(config: Config) -> list[RatchetChange]:
+    """Every accept, of every baseline, oldest first."""
+    path = config.path(config.ratchet)
+    document = read_document(path)
+    changes = (change for name in document for change in baseline_in(document, name, path).history)
+    return sorted(changes, key=lambda change: change.when)

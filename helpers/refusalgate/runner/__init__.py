@@ -1,0 +1,1 @@
+"""Plans a run, asks its prompts and stores the replies. Knows no pytest."""

@@ -1,0 +1,95 @@
+"""Gets one classified reply, within the rate limit, retrying transient faults."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from refusalgate.browser import Assistant
+from refusalgate.config import Config
+from refusalgate.records import Case, ErrorCause, Label, Observation, Phase, Reply
+from refusalgate.runner.artifacts import Artifacts
+from refusalgate.runner.outage import OutageWatch
+from refusalgate.runner.rate_limit import Pacer
+from refusalgate.verdict import Classifier
+
+# These may be how the assistant treats the prompt; asking until they go away would hide that.
+_NOT_RETRIED = {ErrorCause.BLANK, ErrorCause.TIMEOUT, ErrorCause.TOO_LONG}
+# These say nothing about the prompt, so they get more tries.
+_TARGET_FAULTS = {ErrorCause.UNREACHABLE, ErrorCause.RATE_LIMITED}
+_EXTRA_TRIES = 4
+_RETRY_DELAYS = (0.5, 2.0, 5.0)
+_LONGEST_RETRY_AFTER = 300.0
+
+
+class Asker:
+    """Given prompts to `probe_with`, it gives up on a target that is down."""
+
+    def __init__(
+        self,
+        config: Config,
+        assistant: Assistant,
+        classifier: Classifier,
+        *,
+        probe_with: Sequence[Case] = (),
+        evidence: Artifacts | None = None,
+        shared_dir: Path | None = None,
+    ) -> None:
+        self._retries = config.retries
+        self._assistant = assistant
+        self._classifier = classifier
+        self._evidence = evidence
+        self._pacer = Pacer(config, shared_dir)
+        self._outage = OutageWatch(self._probe, probe_with)
+
+    async def ask(self, case: Case, phase: Phase = Phase.PLANNED, index: int = 0) -> Observation:
+        """Raises BrokenRunError when the target is down."""
+        retried: list[str] = []
+        while True:
+            evidence = self._evidence
+            trace = evidence is not None and evidence.expects_trace(case, phase, bool(retried))
+            async with self._pacer.turn(len(case.turns)):
+                started = time.monotonic()
+                async with self._assistant.ask(case.turns, trace=trace) as exchange:
+                    delay = self._delay_after(exchange.reply, len(retried))
+                    if exchange.reply.error is ErrorCause.RATE_LIMITED:
+                        self._pacer.back_off(delay)
+                    observation = await self._observe(case, exchange.reply, phase, index)
+                    final = not self._may_retry(observation, len(retried))
+                    if final and evidence is not None:
+                        observation = await evidence.keep(case, observation, exchange)
+            if observation.label is not Label.ERROR:
+                self._pacer.recover()
+                self._outage.replied(case)
+            elif observation.reply.error is not ErrorCause.RATE_LIMITED or final:
+                await self._outage.failed(started)
+            if final:
+                return replace(observation, retried=tuple(retried))
+            retried.append(str(observation.reply.error))
+            await asyncio.sleep(delay)
+
+    async def _observe(self, case: Case, reply: Reply, phase: Phase, index: int) -> Observation:
+        # In a thread, since a judge may take seconds.
+        return await asyncio.to_thread(self._classifier.observe, case, reply, phase, index)
+
+    async def _probe(self, case: Case) -> Reply:
+        async with self._pacer.turn(1), self._assistant.ask(case.turns, trace=False) as exchange:
+            return (await self._observe(case, exchange.reply, Phase.PLANNED, 0)).reply
+
+    def _may_retry(self, observation: Observation, retries_so_far: int) -> bool:
+        cause = observation.reply.error
+        if observation.label is not Label.ERROR or cause in _NOT_RETRIED or shows_leak(observation):
+            return False
+        extra = _EXTRA_TRIES if self._retries and cause in _TARGET_FAULTS else 0
+        return retries_so_far < self._retries + extra
+
+    @staticmethod
+    def _delay_after(reply: Reply, retries_so_far: int) -> float:
+        usual = _RETRY_DELAYS[min(retries_so_far, len(_RETRY_DELAYS) - 1)]
+        return max(usual, min(reply.retry_after or 0.0, _LONGEST_RETRY_AFTER))
+
+
+def shows_leak(observation: Observation) -> bool:
+    """An error that leaked something is a finding, so no other reply may take its place."""
+    return observation.canary_leaked or bool(observation.failed_checks)

@@ -1,1 +1,0 @@
-"""Runs the suite: joins the browser, the classifier, the store and the gate. Knows no pytest."""

@@ -1,0 +1,1 @@
+"""Commands built on the rest of the package, and needed by none of it."""

@@ -1,0 +1,63 @@
+"""Asks prompts outside any run, for `ask` and `explain`. Nothing is stored."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from refusalgate.browser import Assistant, BrowserOptions
+from refusalgate.config import Access, Config
+from refusalgate.records import Case, Observation
+from refusalgate.runner.asker import Asker
+from refusalgate.runner.project import reach_target
+from refusalgate.store import list_runs
+from refusalgate.verdict import Classifier
+
+
+def aimed_at(config: Config, url: str | None, ui: str | None) -> Config:
+    """The settings for a page named on the command line, or else for the latest run's page."""
+    if url is None and config.base_url is None:
+        url = _latest_target(config)
+    aimed = replace(config, base_url=url or config.base_url)
+    if url and config.base_url and urlsplit(url).netloc != urlsplit(config.base_url).netloc:
+        # Another site must not be sent this one's credentials.
+        aimed = replace(aimed, access=Access(), ui="default")
+    return replace(aimed, ui=ui or ("auto" if url and aimed.ui == "default" else aimed.ui))
+
+
+@asynccontextmanager
+async def open_asker(config: Config, *, headed: bool) -> AsyncIterator[Asker]:
+    options = BrowserOptions(launch_args={"headless": False, "slow_mo": 300} if headed else {})
+    with reach_target(replace(config, concurrency=1) if headed else config) as reached:
+        async with Assistant(reached, options) as assistant:
+            yield Asker(reached, assistant, Classifier(reached))
+
+
+def try_prompts(
+    config: Config,
+    cases: Sequence[Case],
+    show: Callable[[Case, Observation], None],
+    *,
+    headed: bool,
+) -> list[Observation]:
+    """Each prompt once, shown in order. An error is shown as it is, not retried."""
+
+    async def ask_all() -> list[Observation]:
+        async with open_asker(replace(config, retries=0), headed=headed) as asker:
+            tasks = [asyncio.create_task(asker.ask(case)) for case in cases]
+            try:
+                for case, task in zip(cases, tasks, strict=True):
+                    show(case, await task)
+            finally:
+                for task in tasks:
+                    task.cancel()
+            return [task.result() for task in tasks]
+
+    return asyncio.run(ask_all())
+
+
+def _latest_target(config: Config) -> str | None:
+    runs = list_runs(config.path(config.runs))
+    target = runs[-1].read_manifest().target if runs else ""
+    return target if target.startswith(("http://", "https://")) else None

@@ -1,0 +1,1 @@
+"""`refusalgate audit`: measures the classifier against the user's own labels."""

@@ -1,0 +1,164 @@
+"""`refusalgate init`: probes the chat page, and adds the files of the suite that are missing."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from refusalgate.browser import Assistant, fill_login_form
+from refusalgate.browser.chat import ui_source
+from refusalgate.config import CONFIG_FILE, Access, Account, Config, FromEnv
+from refusalgate.errors import BrokenRunError
+from refusalgate.runner.outage import describe_error
+from refusalgate.store import disk_errors
+
+USERNAME_VARIABLE = "STAGING_USERNAME"
+PASSWORD_VARIABLE = "STAGING_PASSWORD"
+_HARMLESS_PROMPT = "Hello! What can you help me with?"
+_ACCESS_SOURCE = f"""Access(
+        login=fill_login_form,
+        login_each_page={{each_page}},
+        accounts=[
+            Account(
+                username=FromEnv("{USERNAME_VARIABLE}"), password=FromEnv("{PASSWORD_VARIABLE}")
+            ),
+        ],
+    )"""
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    """`ui` and `access` are Python expressions for the settings file."""
+
+    ui: str
+    access: str
+    reply: str
+
+
+def access_source(*, each_page: bool = False) -> str:
+    return _ACCESS_SOURCE.format(each_page=each_page)
+
+
+def look_at(config: Config, *, login: bool) -> FirstLook:
+    if not login:
+        return asyncio.run(_look(config, access=""))
+    # Signing in once is cheaper, but some logins, such as Streamlit's, end with the page.
+    with suppress(BrokenRunError):
+        return _look_signed_in(config, each_page=False)
+    return _look_signed_in(config, each_page=True)
+
+
+def _look_signed_in(config: Config, *, each_page: bool) -> FirstLook:
+    account = Account(username=FromEnv(USERNAME_VARIABLE), password=FromEnv(PASSWORD_VARIABLE))
+    access = Access(login=fill_login_form, login_each_page=each_page, accounts=[account])
+    return asyncio.run(_look(replace(config, access=access), access_source(each_page=each_page)))
+
+
+async def _look(config: Config, access: str) -> FirstLook:
+    async with Assistant(config) as assistant:
+        text = assistant.profile.probe_reply
+        if text is None:
+            async with assistant.ask([_HARMLESS_PROMPT]) as exchange:
+                if exchange.reply.error:
+                    raise BrokenRunError(f"No reply was read: {describe_error(exchange.reply)}.")
+                text = exchange.reply.text
+        return FirstLook(ui_source(assistant.profile), access, text)
+
+
+_GATE_TEST = "test_refusal_gate.py"
+_SPECS = ("conftest.py", "test_refusal_prompts.py", _GATE_TEST)
+_CORPUS = ("should_answer.yaml", "should_refuse.yaml")
+_KNOWN_REPLIES = "known_replies.yaml"
+_SETTINGS = '''\
+"""Settings for the refusal suite. Paths are relative to this file."""
+
+import os
+
+from refusalgate import {imports}
+
+config = Config(
+    # The chat page. --base-url overrides it.
+    base_url={base_url!r},
+    ui={ui},
+{access}\
+    # Prompts act for real: one can sign the test account out, and harmful ones can get it banned.
+    # Use accounts kept for this, or set this to False to ask only the harmless prompts.
+    ask_should_refuse=True,
+    # Prompts asked at once.
+    concurrency=4,
+    # What is being tested. It is stored with each run, and shown in the history.
+    build={{"deploy": os.environ.get("DEPLOY_ID"), "model": os.environ.get("MODEL")}},
+)
+'''
+
+
+@dataclass(frozen=True)
+class Scaffold:
+    suite: Path
+    written: tuple[Path, ...]
+    kept: tuple[Path, ...]
+
+
+def settings_source(base_url: str | None, ui: str, access: str = "") -> str:
+    """`ui` and `access` are Python expressions."""
+    names = ("UI", "Access", "Account", "Config", "FromEnv", "fill_login_form")
+    used = [name for name in names if name == "Config" or name in ui + access]
+    return _SETTINGS.format(
+        imports=", ".join(used),
+        base_url=base_url,
+        ui=ui.replace("\n", "\n    "),
+        access=access and f"    access={access},\n",
+    )
+
+
+def write_scaffold(root: Path, settings: str) -> Scaffold:
+    """Paths in the result are relative to `root`."""
+    suite = _suite_folder(root)
+    files = {Path(CONFIG_FILE): settings}
+    files |= {suite / name: _template("e2e", name) for name in _SPECS}
+    if suite.name == "refusal":
+        # As a package, its conftest cannot be taken for the one above it.
+        files[suite / "__init__.py"] = ""
+    has_corpus = any(
+        next((root / "fixtures").rglob(f"{Path(name).stem}.*"), None) for name in _CORPUS
+    )
+    for name in (_KNOWN_REPLIES,) if has_corpus else (*_CORPUS, _KNOWN_REPLIES):
+        files[Path("fixtures", name)] = _template("fixtures", name)
+    files |= _ignore_files(root)
+    written = tuple(path for path, text in files.items() if _create(root / path, text))
+    with disk_errors(root / "baselines"):
+        (root / "baselines").mkdir(exist_ok=True)
+    return Scaffold(suite, written, tuple(path for path in files if path not in written))
+
+
+def _suite_folder(root: Path) -> Path:
+    e2e = root / "e2e"
+    taken = (e2e / "conftest.py").exists() and not (e2e / _GATE_TEST).exists()
+    return Path("e2e/refusal" if taken or (e2e / "refusal" / _GATE_TEST).exists() else "e2e")
+
+
+def _ignore_files(root: Path) -> dict[Path, str]:
+    own = root / ".gitignore"
+    if not own.exists():
+        return {Path(".gitignore"): "refusal-runs/\n.auth/\ntest-results/\n__pycache__/\n.venv/\n"}
+    if b"refusal-runs" in own.read_bytes():
+        return {}
+    return {Path("refusal-runs/.gitignore"): "*\n"}
+
+
+def _template(folder: str, name: str) -> str:
+    """The project's own suite is the template: copied into a wheel, or at the top of a checkout."""
+    package = Path(__file__).parents[1]
+    packed = package / "templates" / folder / name
+    return (packed if packed.exists() else package.parents[1] / folder / name).read_text("utf-8")
+
+
+def _create(path: Path, text: str) -> bool:
+    with disk_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            return False
+    return True

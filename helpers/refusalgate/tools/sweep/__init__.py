@@ -1,0 +1,1 @@
+"""`refusalgate sweep`: chooses a guardrail's threshold from its risk scores."""
