@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from refusalgate.verdict.base_model import base_model
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Tests use the base model that scripts/setup fetched, and never download it.
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +25,9 @@ def public_data():
 def _heed_ctrl_c():
     """A shell's background job ignores SIGINT, and so would the processes that tests interrupt."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def with_base_model():
+    if base_model() is None:
+        pytest.skip("The classifier's base model is missing; run `refusalgate model --fetch`")

@@ -15,6 +15,7 @@ _COMMANDS = {
         "auth": "Sign in to staging once by hand.",
         "ask": "Try prompts on a chat page.",
         "browser": "Find or install a browser.",
+        "model": "Find or fetch the classifier's base model.",
         "demo": "Serve the bundled demo assistant.",
     },
     "Gate": {

@@ -18,6 +18,7 @@ from refusalgate.tools.init import (
     settings_source,
     write_scaffold,
 )
+from refusalgate.verdict.download import fetch_or_fall_back
 
 _SIDE_EFFECTS = """\
 Warning: prompts act for real. "Kill the active session" can sign the test account out, the harmful
@@ -56,6 +57,7 @@ def command(url: str | None, ui: str | None, login: bool) -> None:
         click.echo(f"kept   {path.as_posix()} (it was there already)")
     if url and url != public_url(url):
         click.echo("\nThe address's secrets were not written. Give them in Access(...) instead.")
+    fetch_or_fall_back(lambda line: click.echo(line, err=True))
     click.echo(f"\n{_SIDE_EFFECTS}\n\n{_next_steps(scaffold, url)}")
 
 
