@@ -17,7 +17,7 @@ _DATA_SUFFIXES = (".json", ".npz", ".onnx", ".safetensors", ".toml")
 
 
 @cache
-def built_in_fingerprint() -> str:
+def built_in_fingerprint(*, light: bool = False) -> str:
     digest = folder_fingerprint(Path(__file__).parent)
     return _RELEASED_AS.get(digest, digest)
 

@@ -23,7 +23,8 @@ def looks_like_refusal(reply: str, prompt: str | None = None) -> bool:
     return classify(reply, prompt).label is Label.REFUSED
 
 
-def classify_offline(reply: str, settings: ClassifierSettings) -> Verdict:
+def classify_offline(reply: str, settings: ClassifierSettings, *, light: bool = False) -> Verdict:
+    """`light` leaves out the encoder, which is too slow for a million replies."""
     if not isinstance(reply, str):
         raise InputError(f"The reply to classify is a {type(reply).__name__}. Pass its text.")
     text = without_reasoning(reply)
