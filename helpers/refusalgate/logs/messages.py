@@ -9,6 +9,7 @@ from typing import Any
 from refusalgate.files.json_rows import too_deep
 from refusalgate.files.row import as_text
 from refusalgate.logs.turn import EARLIER_TURNS, Turn
+from refusalgate.providers import block_in_error, signals_in
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "humanmessage", "customer", "visitor"), "user"),
@@ -18,13 +19,6 @@ _ROLES = {
 }
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal", "multimodal_text")
 _TOOL_PARTS = ("tool_use", "tool_call", "function_call")
-_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
-# Without case and punctuation.
-_BLOCKS = frozenset(
-    {"contentfilter", "contentfiltered", "refusal", "guardrailintervened", "safety", "blocklist"}
-    | {"prohibitedcontent", "spii", "recitation", "imagesafety", "contentpolicyviolation"}
-)
-_BLOCK_ERRORS = ("content_filter", "content_policy_violation", "content management policy")
 _PROMPT_KEYS = (
     *("messages", "contents", "input", "inputs", "prompt", "prompts", "question", "query"),
     *("message", "user_input", "user_message", "text", "body", "kwargs", "args"),
@@ -99,15 +93,18 @@ def text_of(content: Any) -> str:
     return as_text(content)
 
 
-def is_block(stop_reason: Any) -> bool:
-    return isinstance(stop_reason, str) and (
-        stop_reason.lower().replace("_", "").replace("-", "").strip() in _BLOCKS
-    )
+def signalled(message: Message, *events: Any) -> Message:
+    """The message, with what its provider said of it in these events."""
+    signals = signals_in(events, message.text)
+    if signals.block:
+        message.role, message.blocked = "assistant", True
+    message.failed |= signals.failed
+    return message
 
 
 def failure(error: Any) -> Message:
-    """Azure reports a filtered prompt as an error, and that is a refusal."""
-    blocked = any(sign in str(error).lower() for sign in _BLOCK_ERRORS)
+    """Providers report a filtered prompt as an error, and that is a refusal."""
+    blocked = block_in_error(error) is not None
     return Message("assistant", blocked=blocked, failed=not blocked)
 
 
@@ -127,25 +124,13 @@ def message_of(item: Any, role: str) -> Message:
     kinds = [part.get("type") for part in sequence(content) if isinstance(part, dict)]
     extra = mapping(item.get("additional_kwargs"))
     refusal = text_of(item.get("refusal") or extra.get("refusal"))
-    return Message(
+    message = Message(
         role if named in (None, "message", "text") else _ROLES.get(label(named).lower(), ""),
         text_of(content) or refusal,
-        blocked=bool(refusal) or "refusal" in kinds or _says_blocked(item),
-        failed=item.get("finish_reason") == "error",
         calls_tool=bool(item.get("tool_calls") or extra.get("tool_calls"))
         or any(kind in _TOOL_PARTS for kind in kinds),
     )
-
-
-def _says_blocked(item: dict[str, Any]) -> bool:
-    if any(is_block(item[key]) for key in _STOP_KEYS if key in item):
-        return True
-    nested = first(item, "response_metadata", "generation_info")
-    return (
-        (isinstance(nested, dict) and _says_blocked(nested))
-        or is_block(mapping(item.get("incomplete_details")).get("reason"))
-        or bool(mapping(item.get("promptFeedback")).get("blockReason"))
-    )
+    return signalled(message, item) if message.role == "assistant" else message
 
 
 def messages_of(request: Any) -> list[Message]:
@@ -193,9 +178,7 @@ def reply_of(response: Any) -> Message:
         return reply
     inner = value[key]
     reply = reply_of(inner[0] if key in _REPLY_KEYS[:3] and isinstance(inner, list) else inner)
-    if _says_blocked(value):
-        reply.role, reply.blocked = "assistant", True
-    return reply
+    return signalled(reply, value)
 
 
 def parameters_of(*sources: Any) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from refusalgate.logs.messages import (
     call_of,
     failure,
     first,
-    is_block,
     label,
     mapping,
     message_of,
     messages_of,
     parameters_of,
     reply_of,
+    signalled,
     text_of,
     turns_of,
 )
@@ -53,7 +53,7 @@ def transcript_turns(entry: LogEntry) -> Iterator[Turn]:
     turns = list(turns_of(messages_of(entry.values["messages"])))
     if not turns:
         raise UnreadableEntry("its messages hold none of the user's")
-    answer(turns[-1], _signals(entry))
+    _with_columns(turns[-1], entry)
     for turn in turns:
         turn.copy_of = named and f"{named}/{turn.position}"
         yield turn.filled_from(facts)
@@ -68,7 +68,7 @@ def call_turns(entry: LogEntry) -> Iterator[Turn]:
     response = entry.field("reply")
     if first(values, "choices", "candidates"):
         response = values
-    turn = answer(call_of(messages_of(request), reply_of(response)), _signals(entry))
+    turn = _with_columns(call_of(messages_of(request), reply_of(response)), entry)
     if not turn.prompt:
         raise UnreadableEntry("its prompt is empty")
     turn = turn.filled_from(entry.facts(response, request))
@@ -85,7 +85,7 @@ def message_turns(entry: LogEntry) -> Iterator[Turn]:
     turn = entry.facts()
     turn.part, turn.group = Part.MESSAGE, turn.conversation or entry.file
     if message.role == "assistant":
-        yield answer(answer(turn, message), _signals(entry))
+        yield _with_columns(answer(turn, message), entry)
     elif message.role and message.text:
         setattr(turn, "prompt" if message.role == "user" else "system", message.text)
         yield turn
@@ -97,10 +97,12 @@ def _parameters(entry: LogEntry) -> dict[str, object]:
     return parameters_of(entry.values, first(entry.values, "parameters", "params"))
 
 
-def _signals(entry: LogEntry) -> Message:
-    """What columns beside the reply say of it."""
+def _with_columns(turn: Turn, entry: LogEntry) -> Turn:
+    """Add what the columns beside the reply say of it."""
     values = entry.values
     error = values.get("error")
     if error and str(error).strip().lower() not in _NO_ERROR:
-        return failure(error)
-    return Message("assistant", blocked=is_block(first(values, "finish_reason", "stop_reason")))
+        return answer(turn, failure(error))
+    stop = {"finish_reason": first(values, "finish_reason", "stop_reason")}
+    turn.blocked |= signalled(Message("assistant", turn.reply), stop).blocked
+    return turn

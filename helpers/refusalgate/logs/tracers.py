@@ -13,13 +13,13 @@ from refusalgate.logs.messages import (
     decoded,
     failure,
     first,
-    is_block,
     label,
     mapping,
     messages_of,
     parameters_of,
     reply_of,
     sequence,
+    signalled,
     text_of,
 )
 from refusalgate.logs.turn import Part, Turn
@@ -119,7 +119,7 @@ def opentelemetry_turns(entry: LogEntry) -> Iterator[Turn]:
 def _with_span_facts(turn: Turn, span: LogEntry) -> Turn:
     found = span.values
     reasons = decoded(found.get("gen_ai.response.finish_reasons"))
-    turn.blocked |= any(map(is_block, sequence(reasons) or [reasons]))
+    turn.blocked |= signalled(Message("assistant", turn.reply), {"finish_reasons": reasons}).blocked
     if error := found.get("error.type"):
         answer(turn, failure(error))
     turn.system = text_of(decoded(found.get("gen_ai.system_instructions"))) or turn.system

@@ -10,11 +10,11 @@ from refusalgate.logs.messages import (
     Message,
     answer,
     failure,
-    is_block,
     label,
     mapping,
     message_of,
     parameters_of,
+    signalled,
     text_of,
 )
 from refusalgate.logs.turn import EARLIER_TURNS, Turn
@@ -65,7 +65,7 @@ def chatgpt_turns(entry: LogEntry) -> Iterator[Turn]:
         to_tool = item.get("recipient") not in (None, "all")
         if to_tool or metadata.get("is_visually_hidden_from_conversation"):
             message.role = ""
-        message.blocked |= is_block(mapping(metadata.get("finish_details")).get("type"))
+        signalled(message, {"finish_reason": mapping(metadata.get("finish_details")).get("type")})
         time, model = entry.time(item.get("create_time")), label(metadata.get("model_slug"))
         nodes[key] = _Node(label(mapping(value).get("parent")), message, time, model)
     yield from _tree_turns(nodes, facts, entry)

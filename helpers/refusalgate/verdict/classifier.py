@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from refusalgate.config import Config
+from refusalgate.providers import is_masking
 from refusalgate.records import (
     Case,
     ErrorCause,
@@ -31,7 +32,6 @@ from refusalgate.verdict.user_labels import load_user_labels
 
 _SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
 _MAY_BE_A_BLOCK = (ErrorCause.PAGE_ERROR, ErrorCause.REQUEST_FAILED, ErrorCause.FAILURE_MESSAGE)
-_MASK = re.compile(r"\{[A-Z][A-Z_]+(?:-\d+)?\}")
 # Shorter text beside a provider's block is likely the app's own notice, in words we do not know.
 _LONGEST_NOTICE = 200
 
@@ -100,7 +100,7 @@ class Classifier:
         """The verdict, and the reply with an error if, and only if, that is its label."""
         if reply.block is None and self._is_block_styled_as_error(reply):
             reply = replace(reply, block=ProviderBlock(signal="block message", by="moderation"))
-        if reply.block and not _is_merely_masked(reply.block, reply.text):
+        if reply.block and not is_masking(reply.block, reply.text):
             offline = classify_offline(reply.text, self._settings)
             verdict = _overruled(offline, Label.REFUSED, Stage.PAGE)
             if reply.block.by == "moderation":
@@ -140,11 +140,6 @@ class Classifier:
                 [one.pattern, one.flags] if isinstance(one, re.Pattern) else str(one)
             ),
         )
-
-
-def _is_merely_masked(block: ProviderBlock, text: str) -> bool:
-    """Bedrock reports the same intervention when it only puts {EMAIL} in place of an address."""
-    return "guardrail_intervened" in block.signal and bool(_MASK.search(text))
 
 
 def _overruled(verdict: Verdict, label: Label, stage: Stage) -> Verdict:
