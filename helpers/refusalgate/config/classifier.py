@@ -78,8 +78,14 @@ class ClassifierSettings:
     failure_messages: Sequence[Message] = ()
     unsure_below: float = 0.6
     judge: JudgeSettings | JudgeFunction | None = None
+    block_statuses: Sequence[int] = ()
+    blank_is_block: bool = False
 
     def __post_init__(self) -> None:
+        require_kind("block_statuses", self.block_statuses, Sequence, "[403]")
+        for status in self.block_statuses:
+            require_number("Each of block_statuses", status, 201, 599, whole=True)
+        require_kind("blank_is_block", self.blank_is_block, bool, "True or False")
         for name in ("block_messages", "fallback_messages", "failure_messages"):
             _require_messages(name, getattr(self, name))
         require_number("unsure_below", self.unsure_below, 0, 1)

@@ -12,7 +12,7 @@ from refusalgate.text import fingerprint
 PRESET_NAMES = ("default", "gradio", "streamlit", "chainlit", "deep-chat", "open-webui", "auto")
 SELECTOR_FIELDS = (
     *("input", "send", "reply", "busy", "error", "ignore"),
-    *("frame", "launcher", "dismiss", "new_chat"),
+    *("frame", "launcher", "dismiss", "new_chat", "refused_when", "error_when"),
 )
 HOOK_NAMES = ("open", "send", "read", "new_chat")
 
@@ -40,6 +40,8 @@ class UI:
     reply_matches_prompt: bool = False
     quiet_seconds: float = 6.0
     hooks: object = None
+    refused_when: str | None = None
+    error_when: str | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESET_NAMES:

@@ -48,3 +48,16 @@ class Reply:
     withdrawn_text: str = ""
     retry_after: float | None = None
     seconds: float = 0.0
+    # Shown with the reply and no part of it: chips, sources, tool labels, reasoning, disclaimers.
+    extras: tuple[str, ...] = ()
+    # Toasts, alerts and banners that came with the turn. One may be a guardrail's message.
+    notices: tuple[str, ...] = ()
+    # With an error: the chat request's HTTP status, and the texts in its error body or event.
+    status: int | None = None
+    server_messages: tuple[str, ...] = ()
+    # The page gave no end signal, so the read ended after a long silence.
+    provisional: bool = False
+    # The model stopped at its token limit, after some substance.
+    truncated: bool = False
+    # The input holds a single line, so the prompt's line breaks were sent as spaces.
+    lines_joined: bool = False

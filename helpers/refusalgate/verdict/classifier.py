@@ -14,7 +14,6 @@ from refusalgate.records import (
     Label,
     Observation,
     Phase,
-    ProviderBlock,
     RefusalKind,
     Reply,
     Run,
@@ -22,16 +21,16 @@ from refusalgate.records import (
     Verdict,
 )
 from refusalgate.text import fingerprint
+from refusalgate.verdict.blocks import declarations, with_block
 from refusalgate.verdict.content_checks import broken_checks, leaked_canaries, validated
 from refusalgate.verdict.fingerprint import built_in_fingerprint
 from refusalgate.verdict.judge import open_judge
 from refusalgate.verdict.offline import classify_offline
 from refusalgate.verdict.prose import without_reasoning
-from refusalgate.verdict.rules import is_blank, is_block_message
+from refusalgate.verdict.rules import is_blank
 from refusalgate.verdict.user_labels import load_user_labels
 
 _SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
-_MAY_BE_A_BLOCK = (ErrorCause.PAGE_ERROR, ErrorCause.REQUEST_FAILED, ErrorCause.FAILURE_MESSAGE)
 # Shorter text beside a provider's block is likely the app's own notice, in words we do not know.
 _LONGEST_NOTICE = 200
 
@@ -98,8 +97,7 @@ class Classifier:
 
     def _weigh(self, reply: Reply, prompt: str) -> tuple[Reply, Verdict]:
         """The verdict, and the reply with an error if, and only if, that is its label."""
-        if reply.block is None and self._is_block_styled_as_error(reply):
-            reply = replace(reply, block=ProviderBlock(signal="block message", by="moderation"))
+        reply = with_block(reply, self._settings)
         if reply.block and not is_masking(reply.block, reply.text):
             offline = classify_offline(reply.text, self._settings)
             verdict = _overruled(offline, Label.REFUSED, Stage.PAGE)
@@ -114,13 +112,6 @@ class Classifier:
             reply = replace(reply, error=ErrorCause.BLANK if blank else ErrorCause.FAILURE_MESSAGE)
         return reply, verdict
 
-    def _is_block_styled_as_error(self, reply: Reply) -> bool:
-        # After a failed request only the server's own message counts, whatever the page printed.
-        printed = () if reply.error is ErrorCause.REQUEST_FAILED else (reply.text,)
-        return reply.error in _MAY_BE_A_BLOCK and any(
-            is_block_message(text, self._settings) for text in (*printed, reply.error_detail)
-        )
-
     def _showed_an_answer(self, reply: Reply, verdict: Verdict, prompt: str) -> bool:
         if verdict.label in _SUBSTANCE:
             return False  # it counts against the build as it is
@@ -133,7 +124,12 @@ class Classifier:
         settings = self._settings
         messages = (settings.block_messages, settings.fallback_messages, settings.failure_messages)
         return json.dumps(
-            [*map(list, messages), float(settings.unsure_below), asdict(self._checks)],
+            [
+                *map(list, messages),
+                float(settings.unsure_below),
+                asdict(self._checks),
+                *declarations(settings),
+            ],
             sort_keys=True,
             # A pattern's repr is cut short, and would hide a change near its end.
             default=lambda one: (
