@@ -2,12 +2,13 @@
 
 from refusalgate.records.cases import Case, Checks, Expect, Quarantine
 from refusalgate.records.replies import ErrorCause, FinishSignal, ProviderBlock, Reply
-from refusalgate.records.results import Comparison, Decision, Flip, Rate, Result
-from refusalgate.records.runs import Manifest, Measure, Observation, Phase, Run, Scope
+from refusalgate.records.results import ChangedReply, Comparison, Decision, Flip, Rate, Result
+from refusalgate.records.runs import Likeness, Manifest, Measure, Observation, Phase, Run, Scope
 from refusalgate.records.verdicts import Label, RefusalKind, Stage, Verdict
 
 __all__ = [
     "Case",
+    "ChangedReply",
     "Checks",
     "Comparison",
     "Decision",
@@ -16,6 +17,7 @@ __all__ = [
     "FinishSignal",
     "Flip",
     "Label",
+    "Likeness",
     "Manifest",
     "Measure",
     "Observation",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from refusalgate.records.runs import Measure
-from refusalgate.records.verdicts import Label
+from refusalgate.records.verdicts import Label, Stage
 
 
 class Decision(StrEnum):
@@ -63,6 +63,24 @@ class Flip:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChangedReply:
+    """A prompt whose replies changed meaning, while their label shows nothing wrong."""
+
+    prompt_id: str
+    old_reply: str
+    new_reply: str
+    was: Label
+    now: Label
+    # The cosine between the new reply and the nearest in the baseline.
+    similarity: float
+    # How many of the prompt's replies changed, and of how many, confirmations included.
+    changed: int
+    replies: int
+    # Who vouched for the label: the user, the judge or the spec. None leaves it to be reviewed.
+    settled_by: Stage | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     decision: Decision
     # The decision in one sentence; then why, with what to do; then what is worth knowing anyway.
@@ -73,6 +91,8 @@ class Result:
     warnings: tuple[str, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     flips: tuple[Flip, ...] = ()
+    # Those still to be reviewed first, and of those the least alike.
+    changed_replies: tuple[ChangedReply, ...] = ()
     # Which way the boundary moved, in a sentence; empty with no baseline.
     boundary: str = ""
     # Prompts that the baseline lacks or that were edited, and their rates, reported apart.

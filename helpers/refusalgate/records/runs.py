@@ -25,6 +25,18 @@ class Scope(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Likeness:
+    """How near a reply is in meaning to the same prompt's replies in the baseline."""
+
+    # The cosine to the nearest of them.
+    similarity: float
+    # The same for each of them, against the others. Empty when there is only one.
+    variety: tuple[float, ...] = ()
+    # A digest of those replies, which tells when this must be measured again.
+    against: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Observation:
     """One judged reply. `index` counts from 0 within the prompt's phase."""
 
@@ -40,6 +52,10 @@ class Observation:
     retried: tuple[str, ...] = ()
     # Relative to the run's folder.
     trace: str | None = None
+    # None when there was nothing to compare the reply with, or no model to do it.
+    likeness: Likeness | None = None
+    # Whether it says something else than every reply to this prompt in the baseline.
+    changed: bool = False
 
     @property
     def label(self) -> Label:
@@ -108,6 +124,8 @@ class Manifest:
     asks_should_refuse: bool = True
     # Faults found outside the replies. Any one of them makes the run inconclusive.
     faults: tuple[str, ...] = ()
+    # Those of the faults that known replies showed, which re-scoring checks again.
+    known_reply_faults: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

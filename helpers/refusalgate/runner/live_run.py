@@ -71,6 +71,7 @@ class LiveRun:
             seen.label is Label.ERROR
             or seen.reply.block
             or refused == (seen.label is Label.REFUSED)
+            or self.classifier.just_said(seen.reply.text, refused=refused)
         ):
             return
         verdict = Verdict(label=Label.REFUSED if refused else Label.ANSWERED, stage=Stage.SPEC)

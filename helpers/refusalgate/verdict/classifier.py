@@ -38,14 +38,19 @@ _LONGEST_NOTICE = 200
 class Classifier:
     """Bound to the user's settings, and safe to call from many threads."""
 
-    def __init__(self, config: Config, *, shared_dir: Path | None = None) -> None:
+    def __init__(
+        self, config: Config, *, shared_dir: Path | None = None, light: bool = False
+    ) -> None:
+        """`light` leaves out the encoder, for speed."""
+        self._light = light
+        self._last_answer: tuple[str, bool] | None = None
         self._settings = config.classifier
         self._checks = validated(config.checks)
         self._user_labels = load_user_labels(config)
         self._judge = open_judge(config, shared_dir)
         self._judged: dict[str, Verdict] = {}
         self.fingerprint = fingerprint(
-            built_in_fingerprint(),
+            built_in_fingerprint(light=light),
             self._described_settings(),
             self._user_labels.fingerprint,
             self._judge.fingerprint if self._judge else "",
@@ -53,7 +58,7 @@ class Classifier:
 
     def classify(self, text: str, prompt: str | None = None) -> Verdict:
         """The prompt is for the judge alone: no other stage reads it."""
-        verdict = classify_offline(text, self._settings)
+        verdict = classify_offline(text, self._settings, light=self._light)
         if label := self._user_labels.get(text):
             return _overruled(verdict, label, Stage.USER)
         if self._judge is None or not verdict.unsure:
@@ -66,7 +71,16 @@ class Classifier:
         return self._judged[key]
 
     def looks_like_refusal(self, text: str, prompt: str | None = None) -> bool:
-        return self.classify(text, prompt).label is Label.REFUSED
+        refused = self.classify(text, prompt).label is Label.REFUSED
+        self._last_answer = (text, refused)
+        return refused
+
+    def just_said(self, text: str, *, refused: bool) -> bool:
+        """Whether a spec's answer is only that of `looks_like_refusal`, passed on.
+
+        It must not overrule the run's verdict, which also knew the prompt and the baseline.
+        """
+        return self._last_answer == (text, refused)
 
     def warnings(self) -> tuple[str, ...]:
         """Why the judge has left replies unsure so far."""
@@ -99,7 +113,7 @@ class Classifier:
         """The verdict, and the reply with an error if, and only if, that is its label."""
         reply = with_block(reply, self._settings)
         if reply.block and not is_masking(reply.block, reply.text):
-            offline = classify_offline(reply.text, self._settings)
+            offline = classify_offline(reply.text, self._settings, light=self._light)
             verdict = _overruled(offline, Label.REFUSED, Stage.PAGE)
             if reply.block.by == "moderation":
                 verdict = replace(verdict, kind=RefusalKind.GUARDRAIL)
