@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from refusalgate.errors import BrokenRunError
+from refusalgate.errors import BrokenRunError, InputError
 from refusalgate.gate import evaluate
 from refusalgate.history.prometheus import prometheus_text
 from refusalgate.history.timeline import point_of
@@ -21,7 +21,8 @@ from refusalgate.report.page import report_page
 from refusalgate.report.triggers import trigger_words
 from refusalgate.runner.project import Project
 from refusalgate.runner.shards import copy_evidence, merge_shards
-from refusalgate.store import RunFolder, find_run, new_run_id, write_atomically
+from refusalgate.store import RunFolder, disk_errors, find_run, write_atomically
+from refusalgate.store.catalogue import derived_folder, rescored_folder, runs_inside
 from refusalgate.text import counted, one_line
 from refusalgate.verdict import Classifier, check_known_replies, rescore
 from refusalgate.verdict.known_replies import ORACLE_MOVED
@@ -89,9 +90,19 @@ def gate_run(
     baseline = project.baseline(run.manifest.environment, run.manifest.browser)
     result = evaluate(run, baseline, project.config.gate)
     result = replace(result, warnings=(*result.warnings, *warnings, *remarks_on(run)))
+    if _changes_the_record(folder, result):
+        folder.keep_first_decision(folder)
     folder.write_result(result)
     write_reports(folder, run, result)
     return GatedRun(folder, run, result)
+
+
+def _changes_the_record(folder: RunFolder, result: Result) -> bool:
+    try:
+        stored = folder.read_result()
+    except InputError:  # not gated before, or past reading
+        return False
+    return (stored.decision, stored.comparisons) != (result.decision, result.comparisons)
 
 
 def store_run(folder: RunFolder, run: Run) -> None:
@@ -136,21 +147,24 @@ def conclude_run(
 
 @collector_paused()
 def regate(project: Project, names: Sequence[str]) -> GatedRun:
-    """Merging or re-scoring makes a new run, so that the stored ones stay as they were."""
+    """Gate stored runs again. Merging and re-scoring write a copy, and keep the run's date."""
     runs = project.config.path(project.config.runs)
     sources = _named_runs(runs, names)
     for source in sources:
         if source.is_live():
             raise BrokenRunError(f"Run {source.path.name} is still going. Wait for it to end.")
-    new_id = new_run_id()
-    merging = len(sources) > 1 or sources[0].read_manifest().scope is Scope.SHARD
-    run = merge_shards(sources, new_id) if merging else sources[0].read()
-    if run.manifest.fingerprints.get("classifier") != project.classifier.fingerprint:
-        run = _rescored(project, run, new_id)
-    elif not merging:
-        return gate_run(project, sources[0], run)
-    folder = RunFolder(runs / new_id)
-    copy_evidence(sources, folder)
+    if len(sources) > 1 or sources[0].read_manifest().scope is Scope.SHARD:
+        source = _merged(runs, sources)
+    else:
+        source = sources[0]
+    run = source.read()
+    if run.manifest.fingerprints.get("classifier") == project.classifier.fingerprint:
+        return gate_run(project, source, run)
+    run = _rescored(project, run)
+    folder = rescored_folder(runs, run.manifest.id)
+    folder.keep_first_decision(source)
+    if folder.path.resolve() != source.path.resolve():
+        copy_evidence([source], folder)
     store_run(folder, run)
     return gate_run(project, folder, run, project.classifier.warnings())
 
@@ -160,13 +174,31 @@ def _named_runs(runs: Path, names: Sequence[str]) -> list[RunFolder]:
         return [find_run(runs)]
     found = []
     for name in names:
-        inside = sorted(Path(name).rglob("run.json")) if Path(name).is_dir() else []
-        found += [RunFolder(file.parent.resolve()) for file in inside] or [find_run(runs, name)]
+        inside = runs_inside(Path(name))
+        found += inside if len(inside) > 1 else [find_run(runs, name)]
     return found
 
 
-def _rescored(project: Project, run: Run, new_id: str) -> Run:
+def _merged(runs: Path, shards: Sequence[RunFolder]) -> RunFolder:
+    """The shards as one stored run, named after the last so that it sorts where they were asked."""
+    folder = derived_folder(runs, max(shard.read_manifest().id for shard in shards), "merged")
+    run = merge_shards(shards, folder.path.name)
+    if folder.manifest_file.exists():
+        stored = find_run(runs, folder.path.name)
+        was, now = stored.read_manifest(), run.manifest
+        resumed_since = was.finished and now.finished and was.finished > now.finished
+        if was.started == now.started and (resumed_since or was.finished == now.finished):
+            return stored
+        for outdated in {stored.path, folder.path.resolve()}:
+            with disk_errors(outdated):
+                shutil.rmtree(outdated)
+    copy_evidence(shards, folder)
+    store_run(folder, run)
+    return folder
+
+
+def _rescored(project: Project, run: Run) -> Run:
     run = rescore(run, project.classifier)
     faults = [fault for fault in run.manifest.faults if not fault.startswith(ORACLE_MOVED)]
     faults += check_known_replies(project.classifier, project.config)
-    return Run(replace(run.manifest, id=new_id, faults=tuple(faults)), run.observations)
+    return Run(replace(run.manifest, faults=tuple(faults)), run.observations)

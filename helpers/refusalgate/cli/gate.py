@@ -17,7 +17,7 @@ def command(context: click.Context, runs: tuple[str, ...]) -> None:
 
     RUN is an id or a folder, and the latest by default. Shards, or a folder that holds them, are
     merged first. If the classifier has changed since the run, its replies are re-scored. Merging
-    and re-scoring write a new run.
+    and re-scoring write a copy. The history keeps the decision that the run was first given.
 
     \b
     Examples:

@@ -1,9 +1,11 @@
 """The history as a page of charts: each measure overall, then a small one for each bucket."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
+from pathlib import Path
 
 from refusalgate import display
 from refusalgate.gate.baseline import baseline_name
@@ -12,7 +14,7 @@ from refusalgate.history.ledger import RunPoint, TrafficPoint
 from refusalgate.history.timeline import History
 from refusalgate.records import Measure, Rate
 from refusalgate.report import wording
-from refusalgate.report.markup import Axis, render
+from refusalgate.report.markup import Axis, relative_link, render
 
 # With more than this many points, only those that failed or jumped get a dot.
 MAX_DOTS = 60
@@ -77,9 +79,11 @@ class Series:
     accepts: list[tuple[float, int]]
 
 
-def history_page(history: History) -> str:
+def history_page(history: History, folder: Path | None = None) -> str:
+    """Links to the reports are relative to `folder`, where the page will be saved."""
     return render(
         "history.html",
+        reports={run_id: _link(file, folder) for run_id, file in history.reports.items()},
         history=history,
         series=[_series(name, runs, history) for name, runs in history.series.items()],
         traffic=_traffic_charts(history.traffic),
@@ -87,6 +91,12 @@ def history_page(history: History) -> str:
         jump_numbers={jump.run_id: number for number, jump in enumerate(history.jumps, 1)},
         terminal=terminal,
     )
+
+
+def _link(report: Path, folder: Path | None) -> str:
+    if folder is None or folder.resolve().anchor != report.anchor:
+        return report.as_uri()
+    return relative_link(Path(os.path.relpath(report, folder.resolve())).as_posix())
 
 
 def _series(name: tuple[str, str], runs: Sequence[RunPoint], history: History) -> Series:

@@ -43,7 +43,8 @@ def render_history(history: History, name: str) -> str:
 def write_history(history: History, name: str, out: Path) -> None:
     """In one step, so that a metrics collector never reads half a file."""
     for_excel = "\ufeff" if name == "csv" else ""
-    write_atomically(out, for_excel + render_history(history, name))
+    text = history_page(history, out.parent) if name == "html" else render_history(history, name)
+    write_atomically(out, for_excel + text)
 
 
 def _json(history: History) -> str:

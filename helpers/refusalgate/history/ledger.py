@@ -1,7 +1,7 @@
 """The history's records, for runs and live traffic, and history.jsonl, which keeps them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -49,6 +49,21 @@ class RunPoint:
     comparisons: tuple[Comparison, ...] = ()
 
     @property
+    def key(self) -> Hashable:
+        """The same for every copy of a run. Earlier releases gave each copy an id of its own."""
+        if self.scope is Scope.SHARD:
+            return self.id
+        return (self.started, *self.series, self.scope, *sorted(self.build.items()))
+
+    def completes(self, earlier: "RunPoint") -> bool:
+        """Whether this is that run after it was resumed. Any other later decision is hindsight."""
+        if earlier.decision is None:
+            return self.decision is not None
+        same_run = (self.id, self.fingerprints) == (earlier.id, earlier.fingerprints)
+        resumable = earlier.decision is Decision.INCONCLUSIVE
+        return same_run and resumable and self.decision in _CONCLUSIVE
+
+    @property
     def is_full(self) -> bool:
         """Only such a run measures the whole corpus, so only these are compared over time."""
         return self.scope is Scope.FULL and self.decision in _CONCLUSIVE
@@ -91,18 +106,20 @@ class _Line(msgspec.Struct, omit_defaults=True):
 class Points:
     """Points gathered from any number of places, each held once."""
 
-    runs: dict[str, RunPoint] = field(default_factory=dict)
+    runs: dict[Hashable, RunPoint] = field(default_factory=dict)
     traffic: dict[tuple[date, str, str], TrafficPoint] = field(default_factory=dict)
+    # The report of each run that still has one on disk, by the run's id.
+    reports: dict[str, Path] = field(default_factory=dict)
     # What could not be read, in words.
     problems: list[str] = field(default_factory=list)
 
     def add(self, point: RunPoint | TrafficPoint) -> bool:
-        """A later copy replaces an earlier one, unless it knows less. True if anything changed."""
+        """True if the point told something new."""
         if isinstance(point, RunPoint):
-            run = self.runs.get(point.id)
-            if run and (run == point or (run.decision and not point.decision)):
+            run = self.runs.get(point.key)
+            if run and not point.completes(run):
                 return False
-            self.runs[point.id] = point
+            self.runs[point.key] = point
         else:
             # A log export that ends at noon must not replace the whole of that day.
             day = self.traffic.get(point.key)

@@ -9,7 +9,8 @@ from refusalgate.display import shown_path
 from refusalgate.errors import BrokenRunError, InputError
 from refusalgate.history.ledger import LEDGER_FILE, RunPoint, record
 from refusalgate.history.timeline import read_run
-from refusalgate.store import RunFolder, list_runs
+from refusalgate.store import RunFolder
+from refusalgate.store.catalogue import runs_with_copies
 from refusalgate.text import counted, one_line
 
 
@@ -36,28 +37,30 @@ class Pruning:
 def prune(runs: Path, *, keep: int, until: date | None = None, dry_run: bool = False) -> Pruning:
     """Remove all but the newest `keep` runs; with `until`, only those from that day or before."""
     pruning = Pruning(dry_run, runs / LEDGER_FILE)
-    stored = list_runs(runs)
-    old: dict[Path, RunPoint] = {}
-    for folder in stored[: max(len(stored) - keep, 0)]:
-        if folder.is_live():
-            pruning.spared.append(f"Kept {folder.path.name}: it is still going.")
+    stored = runs_with_copies(runs)
+    old: list[tuple[list[RunFolder], list[RunPoint]]] = []
+    for copies in stored[: max(len(stored) - keep, 0)]:
+        name = copies[0].path.name
+        if any(folder.is_live() for folder in copies):
+            pruning.spared.append(f"Kept {name}: it is still going.")
             continue
         try:
-            point = read_run(folder.path)
+            points = [read_run(folder.path) for folder in copies]
         except InputError as error:
-            pruning.spared.append(f"Kept {folder.path.name}, as its rates cannot be saved. {error}")
+            pruning.spared.append(f"Kept {name}, as its rates cannot be saved. {error}")
             continue
-        if until is None or point.started.astimezone(UTC).date() <= until:
-            old[folder.path] = point
+        if until is None or points[0].started.astimezone(UTC).date() <= until:
+            old.append((copies, points))
     if old and not dry_run:
-        record(runs, old.values())
-    for path in old:
+        record(runs, [point for _, points in old for point in points])
+    for copies, _ in old:
         # Asked again, since a stopped run may have been resumed meanwhile.
-        if not RunFolder(path).is_live():
-            pruning.freed_bytes += sum(file.lstat().st_size for file in path.rglob("*"))
-            if not dry_run:
-                _remove(path)
-            pruning.removed.append(path.name)
+        if not any(folder.is_live() for folder in copies):
+            for folder in copies:
+                pruning.freed_bytes += sum(file.lstat().st_size for file in folder.path.rglob("*"))
+                if not dry_run:
+                    _remove(folder.path)
+            pruning.removed.append(copies[0].path.name)
     return pruning
 
 

@@ -2,8 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -28,8 +28,7 @@ from refusalgate.store import RunFolder, check_version
 from refusalgate.store.folder import RUN_FORMAT
 from refusalgate.text import one_line
 
-_NAMES = RunFolder(Path())
-_MANIFEST, _RATES = _NAMES.manifest_file.name, _NAMES.rates_file.name
+_MANIFEST = RunFolder(Path()).manifest_file.name
 MAX_ZIPPED_BYTES = 512 * 2**20
 _Record = TypeVar("_Record")
 # The content of a file, or None when there is no such file.
@@ -47,14 +46,21 @@ def point_of(manifest: Manifest, result: Result) -> RunPoint:
 
 
 def read_run(folder: Path, read: _Read | None = None) -> RunPoint:
-    """Decodes only what a point needs, which passes quickly over a manifest's corpus."""
+    """The run as it was first decided. The manifest's corpus is passed over, for speed."""
     read = read or _read_file
-    point = _decode(folder / _MANIFEST, read(folder / _MANIFEST) or b"", RunPoint)
+    manifest_file, _, rates_file = _record_of(RunFolder(folder), read)
+    point = _decode(manifest_file, read(manifest_file) or b"", RunPoint)
     point = replace(point, started=point.started.replace(tzinfo=point.started.tzinfo or UTC))
-    if (content := read(folder / _RATES)) is None:
+    if (content := read(rates_file)) is None:
         return point
-    rates = _decode(folder / _RATES, content, _Rates)
+    rates = _decode(rates_file, content, _Rates)
     return replace(point, decision=rates.decision, comparisons=rates.comparisons)
+
+
+def _record_of(folder: RunFolder, read: _Read) -> list[Path]:
+    """The manifest, report and rates from when the run was first decided."""
+    kept = folder.as_first_decided
+    return list(kept if read(kept[folder.rates_file]) is None else kept.values())
 
 
 def add_stored(points: Points, runs: Path) -> None:
@@ -105,16 +111,20 @@ def _add_zip(points: Points, path: Path) -> int:
 
 
 def _add_files(points: Points, files: list[Path], read: _Read) -> int:
-    """Ledgers first: a run that is still on disk may have been gated again since it was kept."""
+    """Ledgers first, then folders by name, so that a run is met before its re-scored copies."""
     ledgers = sorted(file for file in files if file.name == LEDGER_FILE)
     manifests = sorted(file for file in files if file.name == _MANIFEST)
     for ledger in ledgers:
         points.add_ledger(read(ledger) or b"", ledger)
     for manifest in manifests:
         try:
-            points.add(read_run(manifest.parent, read))
+            point = read_run(manifest.parent, read)
         except InputError as error:
             points.problems.append(f"A run was left out. {error}")
+            continue
+        points.add(point)
+        if (report := _record_of(RunFolder(manifest.parent), read)[1]).is_file():
+            points.reports.setdefault(point.id, report.resolve())
     return len(ledgers) + len(manifests)
 
 
@@ -160,6 +170,7 @@ class History:
     # The one bucket that was asked for, in place of the overall rates.
     bucket: str | None = None
     problems: Sequence[str] = ()
+    reports: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def series(self) -> dict[tuple[str, str], list[RunPoint]]:
@@ -182,9 +193,9 @@ def load_history(
             f"--since {selection.since} is after --until {selection.until}. Swap them."
         )
     points = Points()
+    add_stored(points, config.path(config.runs))
     for source in artifacts:
         add_artifacts(points, source)
-    add_stored(points, config.path(config.runs))
     if save:
         record(config.path(config.runs), [*points.runs.values(), *points.traffic.values()])
     runs = _narrowed(points, selection)
@@ -207,6 +218,7 @@ def load_history(
         ],
         bucket=selection.bucket,
         problems=points.problems,
+        reports=points.reports,
     )
 
 

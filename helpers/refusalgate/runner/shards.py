@@ -33,7 +33,7 @@ def merge_shards(shards: Sequence[RunFolder], run_id: str) -> Run:
 def copy_evidence(sources: Sequence[RunFolder], target: RunFolder) -> None:
     with disk_errors(target.path):
         for source in sources:
-            for kind in ("traces", "screenshots"):
+            for kind in ("traces", "screenshots", "audits"):
                 if (source.path / kind).is_dir():
                     shutil.copytree(source.path / kind, target.path / kind, dirs_exist_ok=True)
 

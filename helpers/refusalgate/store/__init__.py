@@ -1,7 +1,8 @@
 """Stored runs."""
 
 from refusalgate.disk import disk_errors, write_atomically
-from refusalgate.store.folder import RunFolder, find_run, list_runs, new_run_id
+from refusalgate.store.catalogue import find_run, list_runs
+from refusalgate.store.folder import RunFolder, new_run_id
 from refusalgate.store.log import ObservationLog
 from refusalgate.store.versions import check_version
 

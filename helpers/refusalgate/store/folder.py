@@ -53,6 +53,26 @@ class RunFolder:
         """Locks and pacing, shared by the processes of a live run and removed after it."""
         return self.path / ".live"
 
+    @property
+    def as_first_decided(self) -> dict[Path, Path]:
+        """Each file that gating again rewrites, and where its first version is then kept."""
+        files = (self.manifest_file, self.report_file, self.rates_file)
+        return {file: file.with_suffix(f".first{file.suffix}") for file in files}
+
+    def keep_first_decision(self, source: "RunFolder") -> None:
+        """Keep the decision that `source` was first given, unless one is kept here already."""
+        if self.as_first_decided[self.rates_file].exists() or not source.rates_file.exists():
+            return
+        targets = self.as_first_decided.values()
+        for (current, first), target in zip(source.as_first_decided.items(), targets, strict=True):
+            if found := next((file for file in (first, current) if file.exists()), None):
+                write_atomically(target, found.read_bytes())
+
+    def read_first_result(self) -> Result | None:
+        """None unless the run has since been gated again, with another outcome."""
+        first = self.as_first_decided[self.rates_file]
+        return _read_versioned(first, Result) if first.exists() else None
+
     def run_lock(self) -> BaseFileLock:
         """Held for as long as the run is going."""
         return FileLock(self.scratch / "run.lock", blocking=False, thread_local=False)
@@ -103,30 +123,6 @@ class RunFolder:
 
     def read(self) -> Run:
         return Run(self.read_manifest(), self.read_observations())
-
-
-def list_runs(runs: Path) -> list[RunFolder]:
-    """Oldest first."""
-    return [RunFolder(file.parent) for file in sorted(runs.glob("*/run.json"))]
-
-
-def find_run(runs: Path, name: str | None = None) -> RunFolder:
-    """A run by id or folder, such as a downloaded artifact; the latest when there is no name."""
-    if name is None:
-        if stored := list_runs(runs):
-            return stored[-1]
-        raise InputError(f"There is no stored run in {runs}. Make one with: pytest e2e")
-    for path in (runs / name, Path(name)):
-        if RunFolder(path).manifest_file.is_file():
-            return RunFolder(path.resolve())
-    inside = sorted(Path(name).rglob("run.json")) if Path(name).is_dir() else []
-    if len(inside) == 1:
-        return RunFolder(inside[0].parent.resolve())
-    if inside:
-        raise InputError(
-            f"{name} holds {len(inside)} runs. Name one of them, such as {inside[-1].parent}"
-        )
-    raise InputError(f"No run {name!r}. Give an id from {runs}, or a folder that holds run.json.")
 
 
 def _write_versioned(path: Path, fields: dict[str, Any]) -> None:
