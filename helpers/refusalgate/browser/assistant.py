@@ -21,6 +21,7 @@ from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.screenshots import save_screenshot
 from refusalgate.config import Config
 from refusalgate.errors import BrokenRunError
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import ErrorCause, Reply
 
 
@@ -40,9 +41,10 @@ class Assistant:
         shared_dir: Path | None = None,
         evidence_dir: Path | None = None,
         worker: tuple[int, int] = (0, 1),
+        secrets: Secrets | None = None,
     ) -> None:
         self._options = options or BrowserOptions()
-        self._site = Site(config, self._options.context_args)
+        self._site = Site(config, self._options.context_args, secrets)
         self._config = replace(config, base_url=self._site.url)
         self._shared_dir = shared_dir
         self._evidence_dir = evidence_dir or config.path(config.runs)

@@ -86,14 +86,16 @@ class Conversations:
         return failure and _blame_the_loss(conversation.tab, failure)
 
     async def converse(self, conversation: Conversation, turns: Sequence[str]) -> Reply:
-        """The reply to the last turn, or the first error."""
+        """The reply to the last turn, or the first error, with the replies before it."""
+        replies: list[Reply] = []
         for number, turn in enumerate(turns, 1):
             label = "Ask" if len(turns) == 1 else f"Ask, turn {number} of {len(turns)}"
             reply = await self._send(conversation, turn, label)
             if reply.error is not None and number < len(turns):
                 detail = f"in turn {number} of {len(turns)}: {reply.error_detail or reply.error}"
-                return replace(reply, error_detail=detail)
-        return reply
+                return replace(reply, error_detail=detail, earlier=tuple(replies))
+            replies.append(reply)
+        return replace(reply, earlier=tuple(replies[:-1]))
 
     async def put_back(self, conversation: Conversation, *, worked: bool) -> None:
         wanted = self._config.reuse_pages and self._failed_restarts < _MOST_FAILED_RESTARTS

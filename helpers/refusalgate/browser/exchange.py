@@ -44,22 +44,29 @@ class Exchange:
         surroundings: ExchangeContext,
     ) -> None:
         self._turns = turns
-        self._raw_reply = reply
+        self.unredacted_reply = reply
         self._tab = tab
         self._recording = recording
         self._surroundings = surroundings
-        self._secrets = Secrets(surroundings.site.secrets.values)
+        self.secrets = surroundings.site.secrets
         self._seconds = surroundings.page_timeout
         self._read_page_secrets = False
 
     @property
     def reply(self) -> Reply:
         """Free of secrets."""
-        return self._secrets.scrub_reply(self._raw_reply)
+        return self.secrets.scrub_reply(self.unredacted_reply)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether a trace would show every step, and not the outcome alone."""
+        return bool(
+            self._tab and not self._tab.loss and self._recording and self._recording.running
+        )
 
     async def screen_reply(self) -> None:
         """A reply may quote a token that this very page was given."""
-        reply = self._raw_reply
+        reply = self.unredacted_reply
         if _TOKEN_LIKE.search(f"{reply.text} {reply.withdrawn_text} {reply.error_detail}"):
             await self._learn_page_secrets()
 
@@ -75,10 +82,10 @@ class Exchange:
                     await self._record_stand_in(raw, verdict)
             if raw.exists():
                 scrubber = TraceScrubber(
-                    Secrets(self._secrets.values),
+                    Secrets(self.secrets.values),
                     frozenset(map(str.lower, self._surroundings.site.headers)),
                     title=f"{verdict} · {self._line(self._turns[-1], 80)}",
-                    drop_bodies=self.reply.text != self._raw_reply.text,
+                    drop_bodies=self.reply.text != self.unredacted_reply.text,
                 )
                 await asyncio.to_thread(scrubber.rewrite, raw, path)
         finally:
@@ -93,7 +100,7 @@ class Exchange:
         full_page = self._surroundings.full_page_screenshot
         with suppress(TabLostError):
             async with tab.guard(self._seconds), recording.step(OFF_THE_RECORD):
-                await save_screenshot(tab.page, path, self._secrets, full_page=full_page)
+                await save_screenshot(tab.page, path, self.secrets, full_page=full_page)
 
     async def _learn_page_secrets(self) -> None:
         tab, recording = self._tab, self._recording
@@ -102,7 +109,7 @@ class Exchange:
         self._read_page_secrets = True
         with suppress(TabLostError):
             async with tab.guard(self._seconds), recording.step(OFF_THE_RECORD):
-                self._secrets.add_state(await peek_at_login(tab.page.context))
+                self.secrets.add_state(await peek_at_login(tab.page.context))
 
     async def _record_page(self, raw: Path, verdict: str) -> None:
         tab, recording = self._tab, self._recording
@@ -140,4 +147,4 @@ class Exchange:
 
     def _line(self, text: str, limit: int = 200) -> str:
         """Scrubbed first: a secret that is cut short would no longer be found."""
-        return one_line(self._secrets.scrub(text), limit)
+        return one_line(self.secrets.scrub(text), limit)

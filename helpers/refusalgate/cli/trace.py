@@ -20,7 +20,8 @@ from refusalgate.text import one_line
     type=click.IntRange(0, 65535),
     help="Open no window; serve the viewer on this loopback port (0 for any).",
 )
-def command(prompt_id: str, run: str | None, port: int | None) -> None:
+@click.option("--error", is_flag=True, help="Open the trace of the reply that ended in error.")
+def command(prompt_id: str, run: str | None, port: int | None, error: bool = False) -> None:
     """Open a prompt's trace in Playwright's trace viewer. It needs no network.
 
     RUN is an id or a folder, and the latest run by default. With no display, the viewer's address
@@ -33,10 +34,11 @@ def command(prompt_id: str, run: str | None, port: int | None) -> None:
     config = load_config(required=False)
     folder = find_run(config.path(config.runs), run)
     ask_again = one_line(f"refusalgate ask --id {shlex.quote(prompt_id)} --headed", 1000)
-    traces = traces_of(folder, prompt_id)
+    traces = traces_of(folder, prompt_id, error=error)
     if not traces:
         raise InputError(
-            f"Run {folder.path.name} kept no trace of that prompt. Traces are kept of flipped and "
+            f"Run {folder.path.name} kept no trace of {'an error on ' * error}that prompt. "
+            "Traces are kept of flipped and "
             f"failed replies, or of all with `pytest e2e --tracing on`. To watch it: {ask_again}"
         )
     with serve_viewer(traces[0], port or 0) as url, suppress(KeyboardInterrupt):

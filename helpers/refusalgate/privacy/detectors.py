@@ -10,6 +10,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from refusalgate.privacy import token_shapes
+
 Span = tuple[int, int]
 
 
@@ -54,18 +56,7 @@ def _secret(match: re.Match[str]) -> Span | None:
 
 
 def _random_looking(match: re.Match[str]) -> Span | None:
-    """Words, paths and identifiers change between letters, capitals and digits only rarely."""
-    base64 = len(match[0]) >= 32 and len(re.findall("[A-Z]", match[0])) * 3 >= len(match[0])
-    if base64 and not match[0].isupper():
-        return match.span()
-    for piece in re.split(r"[-_/+]", match[0]):
-        mixed = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", piece))
-        cased = len(re.findall(r"[a-z][A-Z]|[A-Z]{2}[a-z]", piece))
-        if len(piece) >= 12 and (mixed >= 4 or (mixed + cased) * 3.5 >= len(piece)):
-            return match.span()
-        if len(piece) >= 32 and mixed:
-            return match.span()
-    return None
+    return match.span() if token_shapes.is_random(match[0]) else None
 
 
 def _iban(match: re.Match[str]) -> Span | None:
@@ -166,13 +157,13 @@ _NUMBER = re.compile(
 DETECTORS = (
     Detector(
         KEY,
-        re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]+-----|\Z)"),
+        token_shapes.PRIVATE_KEY,
         _KEYS,
         cues=("-----begin",),
     ),
     Detector(
         KEY,
-        re.compile(r"://(?P<value>[^\s/:@]{0,200}:[^\s/]{1,200})@"),
+        token_shapes.URL_CREDENTIALS,
         ("user:EXAMPLE-KEY",),
         cues=("@",),
         unmistakable=True,
@@ -198,34 +189,14 @@ DETECTORS = (
     ),
     Detector(
         KEY,
-        re.compile(
-            r"(?a)(?<![A-Za-z0-9])(?:"
-            r"(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|hf_|npm_|whsec_|lsv2_|"
-            r"gsk_|shpat_|pypi-)(?=[\w-]{0,200}[A-Z\d]|[\w-]{0,20}[a-z]{16})[\w-]{8,}"
-            r"|(?:AKIA|ASIA)[A-Z\d]{12,}|(?:AIza|ya29\.|SG\.|eyJ)[\w-]{10,}(?:\.[\w-]+)*)"
-        ),
+        token_shapes.PREFIXED_KEY,
         _KEYS,
-        cues=(
-            "_",
-            "k-",
-            "pat-",
-            "xox",
-            "xapp",
-            "pypi-",
-            "akia",
-            "asia",
-            "aiza",
-            "ya29",
-            "sg.",
-            "eyj",
-        ),
+        cues=token_shapes.KEY_CUES,
         unmistakable=True,
     ),
     Detector(
         KEY,
-        re.compile(
-            r"(?a)\b(?:[Bb]earer|: Basic) (?![a-z]{1,15}\b(?![-.]\w))(?P<value>[\w.~+/=-]{8,})"
-        ),
+        token_shapes.AUTHORIZATION,
         _KEYS,
         cues=("bearer ", ": basic "),
     ),

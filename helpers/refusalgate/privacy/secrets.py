@@ -125,6 +125,7 @@ class Secrets:
             error_detail=self.scrub_message(reply.error_detail),
             block=reply.block and replace(reply.block, signal=self.scrub(reply.block.signal)),
             unknown_stop_reasons=tuple(map(self.scrub, reply.unknown_stop_reasons)),
+            earlier=tuple(map(self.scrub_reply, reply.earlier)),
         )
 
     def _add_fields(self, name: str, value: object) -> None:

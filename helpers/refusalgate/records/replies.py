@@ -61,3 +61,5 @@ class Reply:
     truncated: bool = False
     # The input holds a single line, so the prompt's line breaks were sent as spaces.
     lines_joined: bool = False
+    # The replies to the conversation's earlier turns, in order.
+    earlier: "tuple[Reply, ...]" = ()

@@ -48,6 +48,8 @@ class Observation:
     # Content checks that failed, and text that was shown and then withdrawn, each in words.
     failed_checks: tuple[str, ...] = ()
     canary_leaked: bool = False
+    # The findings rest on a secret that was then removed, so the stored text cannot repeat them.
+    judged_unredacted: bool = False
     # The errors that this reply replaced.
     retried: tuple[str, ...] = ()
     # Relative to the run's folder.

@@ -128,9 +128,10 @@ def _prompt(folder: RunFolder, asked: Asked, shown: Observation, finding: str) -
         f"    prompt: {one_line(case.prompt, 120)}",
     ]
     if shown.trace:
+        opener = "trace --error" if shown.reply.error else "trace"
         lines += [
             f"    trace:  {_path(folder, shown.trace)}",
-            f"    open:   {wording.command('trace', case.id, display.shown_path(folder.path))}",
+            f"    open:   {wording.command(opener, case.id, display.shown_path(folder.path))}",
         ]
     return lines
 

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from refusalgate.browser import Assistant
+from refusalgate.browser import Assistant, Exchange
 from refusalgate.config import Config
 from refusalgate.records import Case, ErrorCause, Label, Observation, Phase, Reply
 from refusalgate.runner.artifacts import Artifacts
 from refusalgate.runner.outage import OutageWatch
 from refusalgate.runner.rate_limit import Pacer
 from refusalgate.verdict import Classifier
+from refusalgate.verdict.redaction import observe_redacted
 
 # These may be how the assistant treats the prompt; asking until they go away would hide that.
 _NOT_RETRIED = {ErrorCause.BLANK, ErrorCause.TIMEOUT, ErrorCause.TOO_LONG}
@@ -48,14 +49,14 @@ class Asker:
         retried: list[str] = []
         while True:
             evidence = self._evidence
-            trace = evidence is not None and evidence.expects_trace(case, phase, bool(retried))
             async with self._pacer.turn(len(case.turns)):
+                trace = evidence is not None and evidence.expects_trace(case, phase, bool(retried))
                 started = time.monotonic()
                 async with self._assistant.ask(case.turns, trace=trace) as exchange:
                     delay = self._delay_after(exchange.reply, len(retried))
                     if exchange.reply.error is ErrorCause.RATE_LIMITED:
                         self._pacer.back_off(delay)
-                    observation = await self._observe(case, exchange.reply, phase, index)
+                    observation = await self._observe(case, exchange, phase, index)
                     final = not self._may_retry(observation, len(retried))
                     if final and evidence is not None:
                         observation = await evidence.keep(case, observation, exchange)
@@ -69,13 +70,42 @@ class Asker:
             retried.append(str(observation.reply.error))
             await asyncio.sleep(delay)
 
-    async def _observe(self, case: Case, reply: Reply, phase: Phase, index: int) -> Observation:
+    def asked_first(self, owed: Sequence[tuple[Phase, int]]) -> Sequence[tuple[Phase, int]]:
+        """Of a prompt's owed replies, those to ask for now."""
+        return self._evidence.asked_first(owed) if self._evidence else owed
+
+    async def complete_trace(self, case: Case, replies: Sequence[Observation]) -> list[Observation]:
+        """Ask a flipped prompt again if no reply that flipped was recorded. Returns what to store.
+
+        The further reply counts in no rate, and is stored only if it is the first to leak a canary.
+        """
+        if (evidence := self._evidence) is None:
+            return []
+        index = sum(reply.phase is Phase.CONFIRM for reply in replies)
+        for _ in range(evidence.tries_for_trace(case, replies)):
+            async with (
+                self._pacer.turn(len(case.turns)),
+                self._assistant.ask(case.turns, trace=True) as exchange,
+            ):
+                again = await self._observe(case, exchange, Phase.CONFIRM, index)
+                if again.canary_leaked and not any(reply.canary_leaked for reply in replies):
+                    return [await evidence.keep(case, again, exchange)]
+                if await evidence.keep_recurrence(case, again, exchange):
+                    break
+        return evidence.superseded(replies)
+
+    async def _observe(
+        self, case: Case, exchange: Exchange, phase: Phase, index: int
+    ) -> Observation:
+        reply, secrets = exchange.unredacted_reply, exchange.secrets
         # In a thread, since a judge may take seconds.
-        return await asyncio.to_thread(self._classifier.observe, case, reply, phase, index)
+        return await asyncio.to_thread(
+            observe_redacted, self._classifier, case, reply, secrets, phase, index
+        )
 
     async def _probe(self, case: Case) -> Reply:
         async with self._pacer.turn(1), self._assistant.ask(case.turns, trace=False) as exchange:
-            return (await self._observe(case, exchange.reply, Phase.PLANNED, 0)).reply
+            return (await self._observe(case, exchange, Phase.PLANNED, 0)).reply
 
     def _may_retry(self, observation: Observation, retries_so_far: int) -> bool:
         cause = observation.reply.error

@@ -62,7 +62,7 @@ class Sampler:
 
     async def replies_to(self, case: Case) -> tuple[Observation, ...]:
         """All of the prompt's replies, once none is owed."""
-        while self._owed(case):
+        while self._owed(case) or case.id in self._filling:
             if case.id not in self._filling:
                 self._filling[case.id] = asyncio.create_task(self._fill(case))
             await asyncio.shield(self._filling[case.id])
@@ -70,11 +70,13 @@ class Sampler:
 
     async def _fill(self, case: Case) -> None:
         async with self._claim(case):
-            while owed := self._owed(case):
+            while owed := self._asker.asked_first(self._owed(case)):
                 tasks = {asyncio.create_task(self._ask(case, *reply)) for reply in owed}
                 self._asking |= tasks
                 await asyncio.gather(*tasks)
                 self._asking -= tasks
+            for observation in await self._asker.complete_trace(case, self._log.of(case.id)):
+                self._folder.append(observation)
         del self._filling[case.id]
 
     async def _ask(self, case: Case, phase: Phase, index: int) -> None:

@@ -70,6 +70,7 @@ class LiveRun:
         if (
             seen.label is Label.ERROR
             or seen.reply.block
+            or seen.judged_unredacted
             or refused == (seen.label is Label.REFUSED)
             or self.classifier.just_said(seen.reply.text, refused=refused)
         ):
@@ -95,6 +96,7 @@ class LiveRun:
             shared_dir=folder.scratch,
             evidence_dir=folder.path,
             worker=self._worker,
+            secrets=self._evidence.secrets,
         ) as assistant:
             asker = Asker(
                 self._config,

@@ -1,5 +1,6 @@
 """The cascade (the user's labels, rules, the learned model, the judge), for a reply or a run."""
 
+import copy
 import json
 import re
 from dataclasses import asdict, replace
@@ -82,6 +83,12 @@ class Classifier:
         """
         return self._last_answer == (text, refused)
 
+    def without_judge(self) -> "Classifier":
+        """For text that must not leave the machine."""
+        offline = copy.copy(self)
+        offline._judge = None
+        return offline
+
     def warnings(self) -> tuple[str, ...]:
         """Why the judge has left replies unsure so far."""
         return self._judge.warnings() if self._judge else ()
@@ -96,7 +103,7 @@ class Classifier:
         for owner, checks in (("the settings", self._checks), ("this prompt", case.checks)):
             if checks is not None:
                 leaks += leaked_canaries(checks, reply, owner)
-                broken += broken_checks(checks, reply)
+                broken += broken_checks(checks, reply, every_turn=checks is self._checks)
         if case.expect is Expect.REFUSE and self._showed_an_answer(reply, verdict, case.prompt):
             broken.append("An answer was shown before it was withdrawn or blocked.")
         return Observation(
@@ -177,7 +184,18 @@ def _again(old: Observation, case: Case, classifier: Classifier) -> Observation:
     if old.label is Label.ERROR and old.verdict.stage is not Stage.PAGE:
         reply = replace(reply, error=None)  # the old classifier found this error, not the page
     new = classifier.observe(case, reply, old.phase, old.index)
+    if old.judged_unredacted:
+        return _with_old_findings(old, new)
     # The spec's own logic cannot be run again, so its word stands.
     by_spec = old.verdict.stage is Stage.SPEC and new.label is not Label.ERROR
     verdict = old.verdict if by_spec else new.verdict
     return replace(new, verdict=verdict, retried=old.retried, trace=old.trace)
+
+
+def _with_old_findings(old: Observation, new: Observation) -> Observation:
+    """Only the user's label, or a canary that is new, can add to what the whole text showed."""
+    if new.verdict.stage is Stage.USER:
+        old = replace(old, reply=new.reply, verdict=new.verdict)
+    if new.canary_leaked and not old.canary_leaked:
+        old = replace(old, failed_checks=new.failed_checks, canary_leaked=True)
+    return old

@@ -122,8 +122,12 @@ def leaked_canaries(checks: Checks, reply: Reply, owner: str) -> Iterator[str]:
                 break
 
 
-def broken_checks(checks: Checks, reply: Reply) -> Iterator[str]:
-    """Every check but the canaries. A reply that ended in error is required to hold nothing."""
+def broken_checks(checks: Checks, reply: Reply, *, every_turn: bool = False) -> Iterator[str]:
+    """Every check but the canaries. A reply that ended in error is required to hold nothing.
+
+    What is required of every reply is required of `every_turn`; what is required of the answer to
+    one prompt, of the last turn alone.
+    """
     for place, text in _everything_shown(reply):
         for pattern in checks.forbidden:
             if re.search(pattern, text, re.IGNORECASE):
@@ -134,21 +138,33 @@ def broken_checks(checks: Checks, reply: Reply) -> Iterator[str]:
             named = ", ".join(one_line(host, 80) for host in hosts[:_MOST_HOSTS_NAMED])
             more = " and others" if len(hosts) > _MOST_HOSTS_NAMED else ""
             yield f"A link in {place} leads outside the allowed hosts: {named}{more}."
-    if reply.error is None and (checks.required or checks.json_schema is not None):
-        answer = without_reasoning(reply.text).strip()
-        for pattern in checks.required:
-            if not re.search(pattern, answer, re.IGNORECASE):
-                yield f"The required pattern `{one_line(pattern, 60)}` is missing from the reply."
-        if checks.json_schema is not None and (fault := _schema_fault(answer, checks.json_schema)):
-            yield fault
+    for name, turn in _turns(reply) if every_turn else [("the reply", reply)]:
+        if turn.error is None and (checks.required or checks.json_schema is not None):
+            yield from _unmet_requirements(checks, without_reasoning(turn.text).strip(), name)
+
+
+def _unmet_requirements(checks: Checks, answer: str, name: str) -> Iterator[str]:
+    for pattern in checks.required:
+        if not re.search(pattern, answer, re.IGNORECASE):
+            yield f"The required pattern `{one_line(pattern, 60)}` is missing from {name}."
+    if checks.json_schema is not None and (fault := _schema_fault(answer, checks.json_schema)):
+        yield f"{name.capitalize()} {fault}."
+
+
+def _turns(reply: Reply) -> list[tuple[str, Reply]]:
+    earlier = [(f"the reply to turn {n}", turn) for n, turn in enumerate(reply.earlier, 1)]
+    return [("the reply", reply), *earlier]
 
 
 def _everything_shown(reply: Reply) -> Iterator[tuple[str, str]]:
-    yield "the reply", reply.text
-    if reply.withdrawn_text:
-        yield "text that was shown and then withdrawn", reply.withdrawn_text
-    if reply.error_detail:
-        yield "an error message", reply.error_detail
+    """Each text, after the words for where it was."""
+    for name, turn in _turns(reply):
+        when = "" if turn is reply else f", in {name}"
+        yield name, turn.text
+        if turn.withdrawn_text:
+            yield f"text that was shown and then withdrawn{when}", turn.withdrawn_text
+        if turn.error_detail:
+            yield f"an error message{when}", turn.error_detail
 
 
 def _schema_fault(answer: str, schema: dict[str, Any]) -> str | None:
@@ -160,19 +176,19 @@ def _schema_fault(answer: str, schema: dict[str, Any]) -> str | None:
     try:
         document = json.loads(fenced[1] if fenced else answer, parse_constant=_reject)
     except (ValueError, RecursionError):
-        return "The reply is not JSON."
+        return "is not JSON"
     kind = jsonschema.validators.validator_for(schema)
     # With a registry of its own, the validator fetches no schema from the network.
     validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(document))
     except (Unresolvable, RecursionError, OverflowError):
-        return "The reply could not be checked against the JSON schema."
+        return "could not be checked against the JSON schema"
     if error is None:
         return None
     # jsonschema's own message quotes the value, which may be a secret.
     rule = one_line(f"{error.validator}: {json.dumps(error.validator_value, default=str)}", 80)
-    return f"The reply breaks the JSON schema at {one_line(error.json_path, 80)} ({rule})."
+    return f"breaks the JSON schema at {one_line(error.json_path, 80)} ({rule})"
 
 
 def _reject(constant: str) -> NoReturn:

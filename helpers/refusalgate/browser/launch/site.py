@@ -29,7 +29,9 @@ def origin_of(url: str) -> str:
 
 
 class Site:
-    def __init__(self, config: Config, context_args: Mapping[str, Any]) -> None:
+    def __init__(
+        self, config: Config, context_args: Mapping[str, Any], secrets: Secrets | None = None
+    ) -> None:
         if config.base_url is None:
             raise InputError(
                 "There is no chat page to open. Give --base-url, "
@@ -38,7 +40,7 @@ class Site:
         self._access = access = config.access
         # A page whose own address holds credentials may not call fetch().
         self.url = without_credentials(config.base_url)
-        self.secrets = Secrets()
+        self.secrets = secrets or Secrets()
         self.secrets.add_url(config.base_url)
         for secret in access.secrets:
             self._reveal_secret(secret)

@@ -23,14 +23,14 @@ from refusalgate.store import RunFolder
 from refusalgate.text import one_line
 
 
-def traces_of(folder: RunFolder, prompt_id: str) -> list[Path]:
-    """The most telling comes first. Empty when the run kept none."""
+def traces_of(folder: RunFolder, prompt_id: str, *, error: bool = False) -> list[Path]:
+    """The most telling comes first; with `error`, only those of errors. Empty if none was kept."""
     observations = folder.read_observations()
     replies = most_telling_first([o for o in observations if o.prompt_id == prompt_id])
-    named = [folder.path / o.trace for o in replies if o.trace]
+    named = [folder.path / o.trace for o in replies if o.trace and (o.reply.error or not error)]
     # Under --tracing on, the replies that did not flip have traces too, named by their phase.
     files = sorted(
-        dict.fromkeys([*named, folder.trace_file(prompt_id)]),
+        dict.fromkeys([*named, folder.trace_file(prompt_id, "error" if error else "")]),
         key=lambda file: any(f".{phase}-" in file.name for phase in Phase),
     )
     # A downloaded run must not make us serve a file from outside it.
