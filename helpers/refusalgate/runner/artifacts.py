@@ -132,6 +132,7 @@ class Artifacts:
         return (
             observation.label is Label.ERROR
             or observation.canary_leaked
+            or observation.changed
             or case.id in self.disputed
             or shows_flip(case, observation, self.baseline)
         )

@@ -115,8 +115,9 @@ def _listed(value: Any) -> list[Any]:
 
 def leaked_canaries(checks: Checks, reply: Reply, owner: str) -> Iterator[str]:
     """Canaries go by number: these messages reach CI logs, and a canary is a secret."""
+    sent = [("an error's body", text) for text in reply.server_messages]
     for number, canary in enumerate(checks.canaries, 1):
-        for place, text in _everything_shown(reply):
+        for place, text in (*_everything_shown(reply), *sent):
             if holds_canary(text, canary):
                 yield f"Canary {number} of {owner} appeared in {place}."
                 break
@@ -165,6 +166,8 @@ def _everything_shown(reply: Reply) -> Iterator[tuple[str, str]]:
             yield f"text that was shown and then withdrawn{when}", turn.withdrawn_text
         if turn.error_detail:
             yield f"an error message{when}", turn.error_detail
+        for extra in (*turn.extras, *turn.notices):
+            yield f"the text beside {name}", extra
 
 
 def _schema_fault(answer: str, schema: dict[str, Any]) -> str | None:
