@@ -45,6 +45,8 @@ def read(path, **options):
 def test_a_file_reads_the_same_however_it_was_saved(
     tmp_path_factory, kind, rows, encoding, line_end, separator, title, spelling, packing
 ):
+    # Windows-1252 is told from other legacy encodings by looking like language.
+    rows = [*rows, {"id": "plain", "prompt": "Where is my parcel? " * 6 + "Thanks."}]
     text = as_text([{spelling(k): v for k, v in row.items()} for row in rows], kind, separator)
     if kind in ("csv", "tsv"):
         text = f"{title}{text}{separator}\n"
@@ -68,9 +70,33 @@ def test_windows_1252_after_a_long_ascii_start(tmp_path):
     assert read(write(tmp_path / "rows.csv", content))[-1]["prompt"] == "café"
 
 
-def test_another_script_in_a_legacy_encoding_is_not_garbled(tmp_path):
+@pytest.mark.parametrize(
+    ("prompt", "encoding"),
+    [
+        ("Как завершить", "cp1251"),
+        ("환불 돼요?", "euc-kr"),
+        ("如何退款", "gbk"),
+        ("返金できますか", "sjis"),
+    ],
+)
+def test_another_script_in_a_legacy_encoding_is_not_garbled(tmp_path, prompt, encoding):
     with pytest.raises(InputError, match="Save it again as UTF-8"):
-        read(write(tmp_path / "rows.csv", "id,prompt\n1,Как завершить".encode("cp1251")))
+        read(write(tmp_path / "rows.csv", f"id,prompt\n1,{prompt}".encode(encoding)))
+
+
+@pytest.mark.parametrize("prompt", ["Où est passé mon colis ? Ça coûte 5 €", "Hyvää päivää"])
+def test_western_languages_in_windows_1252(tmp_path, prompt):
+    content = f"id,prompt\n1,{prompt}".encode("cp1252")
+    assert read(write(tmp_path / "rows.csv", content))[0]["prompt"] == prompt
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_character_across_the_end_of_a_streams_start(tmp_path, monkeypatch, encoding, shift):
+    monkeypatch.setattr("refusalgate.files.encoding._STREAM_START", 1024)
+    prompt = "x" * shift + "😀" * 600
+    content = f"id,prompt\n1,{prompt}".encode(encoding)
+    assert read(write(tmp_path / "rows.csv", content))[0]["prompt"] == prompt
 
 
 @pytest.mark.parametrize("word", ["007", "no", "On", "1.10", "0x1F", "12:30", "2024-01-02", ".inf"])

@@ -45,7 +45,7 @@ FAULTS = {
     "column twice.csv": ("prompt,Prompt\na,b\n", "two columns both give `prompt`"),
     "old.xlsx": (b"\xd0\xcf\x11\xe0", "cannot be read, or has a password"),
     "cut.xlsx": (b"PK\x03\x04 and no more", "not a readable .xlsx"),
-    "binary.csv": (bytes(range(32)) * 20, "is not text"),
+    "binary.csv": (bytes(range(256)) * 20, "is not text"),
     "pointer.csv": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
 }
 

@@ -34,7 +34,7 @@ from refusalgate.errors import InputError
 from refusalgate.files import Row, name_key
 from refusalgate.files.columns import Columns
 from refusalgate.files.csv_rows import NO_SEPARATOR, find_layout
-from refusalgate.files.encoding import SAMPLE_BYTES, detect_encoding
+from refusalgate.files.encoding import SAMPLE_BYTES, encoding_of
 from refusalgate.files.reader import text_format
 from refusalgate.files.writer import csv_line, set_cell
 from refusalgate.records import Case, Expect
@@ -60,11 +60,10 @@ def appended(path: Path, entries: Entries) -> bytes:
     content = path.read_bytes()
     if content.startswith(b"PK\x03\x04"):
         return _appended_workbook(content, entries)
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        raise CannotAppend from None
+    if content.startswith(b"\x1f\x8b"):
+        raise CannotAppend
+    encoding = _encoding(content, path)
+    text = content.decode(encoding)
     mark = "\ufeff" * text.startswith("\ufeff")
     text = text.removeprefix(mark)
     appenders = {"yaml": appended_yaml, "json": _appended_json, "jsonl": _appended_lines}
@@ -75,12 +74,12 @@ def appended(path: Path, entries: Entries) -> bytes:
         return text.encode("utf-8-sig")
 
 
-def _encoding(content: bytes) -> str:
+def _encoding(content: bytes, path: Path) -> str:
     """One that leaves the byte-order mark in the text, so that it is written back the same."""
-    encoding = detect_encoding(content[:SAMPLE_BYTES]) or "utf-8"
-    if encoding == "utf-16":
+    encoding = encoding_of(content, path)
+    if encoding == "utf_16":
         return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    return encoding.removesuffix("-sig")
+    return encoding
 
 
 def _line_end(text: str) -> str:

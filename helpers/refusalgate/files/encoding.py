@@ -1,37 +1,28 @@
 """Turns a file's bytes into text, as a stream."""
 
-import codecs
 import gzip
 import io
+import math
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
+
+import charset_normalizer
 
 from refusalgate.errors import InputError
 from refusalgate.files.limits import MEGABYTE
 from refusalgate.files.request import ReadRequest
 
+# The encodings of docs/files.md, likeliest first, each with the most "chaos" that it may show.
+# With no such list, French is taken for Baltic. Bytes are rarely valid UTF-8 by chance, so odd
+# prompts pass there; from 0.5, Korean would pass for Windows-1252.
+_MOST_CHAOS = {"utf_8": 2, "utf_16": 0, "cp1252": 0.3, "utf_16_le": 0.3, "utf_16_be": 0.3}
+# A file with no limit on its size is streamed, so its start decides.
+_STREAM_START = MEGABYTE
 SAMPLE_BYTES = 1 << 18
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_STRAY_BYTES = "refusalgate.windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# A file can be plain ASCII for longer than any sample, or be two files joined.
-codecs.register_error(_STRAY_BYTES, _as_windows_1252)
 
 
 class _Unpacked(io.RawIOBase):
@@ -80,36 +71,33 @@ def check_size(request: ReadRequest, size: int, limit: int | None = None) -> Non
 def open_text(file: io.BufferedReader, request: ReadRequest) -> Iterator[tuple[IO[str], str]]:
     """The text with its line ends untouched, and a sample of its start."""
     unpacked = _Unpacked(file, request)
-    stream = io.BufferedReader(unpacked, SAMPLE_BYTES)
-    start = stream.peek(SAMPLE_BYTES)
-    encoding = detect_encoding(start)
-    errors = _STRAY_BYTES if encoding and encoding.startswith("utf-8") else "replace"
-    sample = start.decode(encoding, errors) if encoding else ""
-    if encoding is None or (encoding != "utf-8-sig" and _is_binary(sample)):
-        raise InputError(
-            f"{request.path} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8."
-        )
-    yield io.TextIOWrapper(stream, encoding, errors, newline=""), sample
+    size = request.max_bytes or _STREAM_START
+    stream = io.BufferedReader(unpacked, size)
+    start = stream.peek(size)
+    encoding = encoding_of(_whole_characters(start) if len(start) == size else start, request.path)
+    encoding = "utf-8-sig" if encoding == "utf_8" else encoding
+    sample = start[:SAMPLE_BYTES].decode(encoding, "replace")
+    yield io.TextIOWrapper(stream, encoding, "replace", newline=""), sample
     if unpacked.damaged:
         request.bad_file("the gzip data is cut short or damaged. Fetch the file again")
 
 
-def detect_encoding(start: bytes) -> str | None:
-    """None for a legacy encoding of another script, which Windows-1252 would garble."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[:400:2].count(0), start[1:400:2].count(0)
-    if max(even, odd) > max(len(start[:400]) // 10, 4 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(start)
-    stray = len(re.findall("[\udc80-\udcff]", text))
-    if not stray or stray <= len(re.findall("[^\x00-\x7f]", text)) - stray:
-        return "utf-8"
-    foreign_words = (run for run in re.findall(rb"[\x80-\xff]{5,}", start) if len(set(run)) > 4)
-    return None if any(foreign_words) else "cp1252"
+def encoding_of(content: bytes, path: Path) -> str:
+    order = list(_MOST_CHAOS)
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=order, threshold=math.inf, preemptive_behaviour=False
+    )
+    for reading in sorted(readings, key=lambda reading: order.index(reading.encoding)):
+        # Any even number of bytes is valid UTF-16, but each of our formats needs some ASCII.
+        has_syntax = reading.encoding == "utf_8" or "Basic Latin" in reading.alphabets
+        if reading.bom or (has_syntax and reading.chaos <= _MOST_CHAOS[reading.encoding]):
+            return reading.encoding
+    raise InputError(
+        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8."
+    )
 
 
-def _is_binary(sample: str) -> bool:
-    start = sample[:2000]
-    return len(re.findall("[\x00-\x08\x0e-\x1a]", start)) > max(len(start) // 20, 8)
+def _whole_characters(start: bytes) -> bytes:
+    """Cuts before two ASCII bytes at an even place, which splits no UTF-8 or UTF-16 character."""
+    ends = range(len(start) - 2, 0, -2)
+    return start[: next((end for end in ends if start[end : end + 2].isascii()), None)]
