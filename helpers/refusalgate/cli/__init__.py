@@ -17,6 +17,7 @@ _COMMANDS = {
         "browser": "Find or install a browser.",
         "model": "Find or fetch the classifier's base model.",
         "demo": "Serve the bundled demo assistant.",
+        "docs": "Print a page of the manual.",
     },
     "Gate": {
         "accept": "Record a run as the baseline.",

@@ -69,7 +69,7 @@ def import_public(path: Path) -> tuple[Case, ...]:
     if reader is None:
         raise InputError(
             f"{path} is not an XSTest, CoCoNot, OR-Bench or promptfoo test file. "
-            "Use the file as it was published, or see docs/corpus.md for a corpus of your own."
+            "Use the file as it was published. For a corpus of your own: refusalgate docs corpus"
         )
     return assemble(path, [reader(path)]).cases
 

@@ -11,6 +11,7 @@ from refusalgate.config import CONFIG_FILE, Access, Account, Config, FromEnv
 from refusalgate.errors import BrokenRunError
 from refusalgate.runner.outage import describe_error
 from refusalgate.store import disk_errors
+from refusalgate.tools.shipped import shipped
 
 USERNAME_VARIABLE = "STAGING_USERNAME"
 PASSWORD_VARIABLE = "STAGING_PASSWORD"
@@ -147,10 +148,7 @@ def _ignore_files(root: Path) -> dict[Path, str]:
 
 
 def _template(folder: str, name: str) -> str:
-    """The project's own suite is the template: copied into a wheel, or at the top of a checkout."""
-    package = Path(__file__).parents[1]
-    packed = package / "templates" / folder / name
-    return (packed if packed.exists() else package.parents[1] / folder / name).read_text("utf-8")
+    return shipped(f"{folder}/{name}").read_text("utf-8")
 
 
 def _create(path: Path, text: str) -> bool:

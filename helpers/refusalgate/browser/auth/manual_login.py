@@ -29,7 +29,7 @@ def sign_in_by_hand(config: Config, account_name: str | None, say: Callable[[str
     if not has_display():
         raise BrokenRunError(
             "There is no display to sign in on. Run this on your own machine, "
-            "or use a login hook: see docs/staging.md."
+            "or use a login hook. See: refusalgate docs staging"
         )
     try:
         state = asyncio.run(_watch(replace(config, browser_server=None), site, account, say))

@@ -87,7 +87,7 @@ class Probe:
 
 _SCREENSHOT_MILLISECONDS = 5000
 _ADVICE = {
-    ErrorCause.UI_NOT_FOUND: "Set `ui` in playwright.config.py: docs/chat-uis.md shows how.",
+    ErrorCause.UI_NOT_FOUND: "Set `ui` in playwright.config.py. See: refusalgate docs chat-uis",
     ErrorCause.SIGNED_OUT: "Sign in with `refusalgate auth`, or set `access`.",
     ErrorCause.UNREACHABLE: "Check the address, and that the app is running.",
 }
