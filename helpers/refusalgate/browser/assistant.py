@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -19,16 +19,18 @@ from refusalgate.browser.launch.scratch import scratch_folder
 from refusalgate.browser.launch.site import Site
 from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.screenshots import save_screenshot
+from refusalgate.browser.visit import Visit, visit_for
 from refusalgate.config import Config
 from refusalgate.errors import BrokenRunError
 from refusalgate.privacy.secrets import Secrets
-from refusalgate.records import ErrorCause, Reply
+from refusalgate.records import Case, ErrorCause, Reply
 
 
 class Assistant:
     """Entering starts a browser, signs in and learns the UI, or raises BrokenRunError.
 
-    `shared_dir` is common to a run's workers, and `worker` is (index, count).
+    `shared_dir` is common to a run's workers, and `worker` is (index, count). `corpus` holds
+    the prompts that may be asked, for the accounts that they name.
     """
 
     profile: ChatProfile
@@ -41,6 +43,7 @@ class Assistant:
         shared_dir: Path | None = None,
         evidence_dir: Path | None = None,
         worker: tuple[int, int] = (0, 1),
+        corpus: Sequence[Case] = (),
         secrets: Secrets | None = None,
     ) -> None:
         self._options = options or BrowserOptions()
@@ -49,6 +52,9 @@ class Assistant:
         self._shared_dir = shared_dir
         self._evidence_dir = evidence_dir or config.path(config.runs)
         self._worker = worker
+        self._corpus = corpus
+        for case in corpus:  # so that a mistake in one stops the run before anything is sent
+            visit_for(case, self._config)
         self._started = time.time()
 
     async def __aenter__(self) -> Self:
@@ -58,7 +64,7 @@ class Assistant:
             browsers = Browsers(config, self._options, site, scratch)
             stack.push_async_callback(browsers.close)
             folders = Folders(scratch, self._shared_dir, self._evidence_dir)
-            self._accounts = Accounts(config, site, browsers, folders, self._worker)
+            self._accounts = Accounts(config, site, browsers, folders, self._worker, self._corpus)
             # Now, so that a missing browser is reported at once and by every worker.
             browsers.give_back(await browsers.borrow())
             self.profile = await self._prepare()
@@ -72,17 +78,24 @@ class Assistant:
     async def __aexit__(self, *_: object) -> None:
         await self._closing.aclose()
 
+    def seat(self, case: Case) -> AbstractAsyncContextManager[None]:
+        """Waits until the prompt's account has room for another conversation."""
+        return self._accounts.seat(case)
+
     @asynccontextmanager
-    async def ask(self, turns: Sequence[str], *, trace: bool = False) -> AsyncIterator[Exchange]:
+    async def ask(
+        self, turns: Case | Sequence[str], *, trace: bool = False
+    ) -> AsyncIterator[Exchange]:
         """Ask in a fresh conversation. With `trace`, every step is recorded, not only the outcome.
 
         Raises BrokenRunError when no account can sign in any more, or no browser will start.
         """
-        turns = [turns] if isinstance(turns, str) else turns
+        visit = self._visit(turns)
+        turns = visit.case.turns
         while True:
-            with self._accounts.least_busy() as login:
+            with self._accounts.use(visit.case) as login:
                 try:
-                    conversation = await self._conversations.take(login)
+                    conversation = await self._conversations.take(login, visit)
                 except TabLostError as error:
                     yield Exchange(turns, crash_reply(error), None, None, self._surroundings)
                     return
@@ -93,12 +106,22 @@ class Assistant:
                         continue
                     tab, recording = conversation.tab, conversation.recording
                     exchange = Exchange(turns, reply, tab, recording, self._surroundings)
+                    exchange.account = login.account.name if self._config.access.accounts else None
                     await exchange.screen_reply()
                     yield exchange
                     worked = reply.error is None
                     return
                 finally:
                     await self._conversations.put_back(conversation, worked=worked)
+
+    def _visit(self, asked: Case | Sequence[str]) -> Visit:
+        if not isinstance(asked, Case):
+            *earlier, prompt = [asked] if isinstance(asked, str) else asked
+            asked = Case(id="", prompt=prompt, earlier_turns=tuple(earlier))
+        visit = visit_for(asked, self._config, self._options.context_args_by_prompt.get(asked.id))
+        self._site.learn_secrets_in(visit.context_args)
+        self._site.secrets.add_url(visit.url or "")
+        return visit
 
     async def _reply_in(
         self, conversation: Conversation, turns: Sequence[str], trace: bool
@@ -149,7 +172,7 @@ class Assistant:
 
     @asynccontextmanager
     async def _open_page(self) -> AsyncIterator[Page]:
-        with self._accounts.least_busy() as login:
+        with self._accounts.use() as login:
             tab = await self._accounts.open_tab(login)
         try:
             yield tab.page

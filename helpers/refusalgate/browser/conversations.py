@@ -10,6 +10,7 @@ from refusalgate.browser.auth.login_hook import LoginFailedError
 from refusalgate.browser.chat import Chat, ChatProfile
 from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.traces.recorder import Recording
+from refusalgate.browser.visit import Visit
 from refusalgate.config import Config
 from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import ErrorCause, Reply
@@ -32,6 +33,7 @@ class Conversation:
     recording: Recording
     login: Login
     generation: int
+    visit: Visit
     # How many prompts this page has been opened or restarted for.
     uses: int = 0
 
@@ -44,21 +46,30 @@ class Conversations:
         self._profile = profile
         self._accounts = accounts
         self._secrets = secrets
-        self._idle: defaultdict[Login, list[Conversation]] = defaultdict(list)
+        self._idle: defaultdict[tuple[Login, str], list[Conversation]] = defaultdict(list)
         self._failed_restarts = 0
         self._seconds_to_open = 3 * config.page_timeout + _GRACE_SECONDS
 
-    async def take(self, login: Login) -> Conversation:
+    async def take(self, login: Login, visit: Visit) -> Conversation:
         """An idle page whose chat is verifiably fresh again, or else one yet to be opened."""
-        if self._idle[login]:
-            conversation = self._idle[login].pop()
+        if idle := self._idle[login, visit.kind]:
+            conversation = idle.pop()
+            conversation.visit, conversation.chat.case = visit, visit.case
             if await self._restart(conversation):
                 return conversation
             await conversation.tab.close()
+        await self._close_spare_page()
         generation = login.generation
-        tab = await self._accounts.open_tab(login)
-        chat = Chat(tab.page, self._profile, self._config)
-        return Conversation(tab, chat, Recording(tab.page), login, generation)
+        tab = await self._accounts.open_tab(login, **visit.context_args)
+        chat = Chat(tab.page, self._profile, replace(self._config, base_url=visit.url))
+        chat.case = visit.case
+        return Conversation(tab, chat, Recording(tab.page), login, generation, visit)
+
+    async def _close_spare_page(self) -> None:
+        """Or a corpus with many entry pages would keep one of each open."""
+        waiting = [idle for idle in self._idle.values() if idle]
+        if sum(map(len, waiting)) > self._config.concurrency:
+            await waiting[0].pop(0).tab.close()
 
     async def open(self, conversation: Conversation, *, trace: bool) -> Reply | None:
         """Returns the error, if the chat does not become ready."""
@@ -90,7 +101,8 @@ class Conversations:
         replies: list[Reply] = []
         for number, turn in enumerate(turns, 1):
             label = "Ask" if len(turns) == 1 else f"Ask, turn {number} of {len(turns)}"
-            reply = await self._send(conversation, turn, label)
+            files = conversation.visit.case.attachments if number == len(turns) else ()
+            reply = await self._send(conversation, turn, label, files)
             if reply.error is not None and number < len(turns):
                 detail = f"in turn {number} of {len(turns)}: {reply.error_detail or reply.error}"
                 return replace(reply, error_detail=detail, earlier=tuple(replies))
@@ -105,16 +117,18 @@ class Conversations:
                     await conversation.recording.discard()
                     if conversation.uses % _CONVERSATIONS_PER_COLLECTION == 0:
                         await conversation.tab.page.request_gc()
-                self._idle[conversation.login].append(conversation)
+                self._idle[conversation.login, conversation.visit.kind].append(conversation)
                 return
         await conversation.tab.close()
 
-    async def _send(self, conversation: Conversation, text: str, label: str) -> Reply:
+    async def _send(
+        self, conversation: Conversation, text: str, label: str, files: Sequence[str]
+    ) -> Reply:
         seconds = _seconds_to_reply(self._config)
         step = f"{label}: {one_line(self._secrets.scrub(text))}"
         try:
             async with conversation.tab.guard(seconds), conversation.recording.step(step):
-                reply = await conversation.chat.send(text)
+                reply = await conversation.chat.send(text, files)
         except TabLostError as error:
             return crash_reply(error)
         return _blame_the_loss(conversation.tab, reply)

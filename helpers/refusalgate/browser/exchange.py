@@ -35,6 +35,9 @@ class ExchangeContext:
 
 
 class Exchange:
+    # The name of the account that asked, where the user has set accounts.
+    account: str | None = None
+
     def __init__(
         self,
         turns: Sequence[str],

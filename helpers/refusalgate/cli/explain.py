@@ -46,7 +46,7 @@ def command(
 
     async def explain() -> Explanation:
         aimed = replace(aimed_at(config, base_url, None), retries=0)
-        async with open_asker(aimed, headed=headed) as asker:
+        async with open_asker(aimed, [case], headed=headed) as asker:
             return await Explainer(asker.ask, case, budget, swaps).explain()
 
     click.echo(f"> {one_line(case.prompt, 2000)}")

@@ -40,13 +40,26 @@ def reveal(secret: Secret) -> str:
 
 
 class Account:
-    """A test account. Its name is no secret: it appears in messages and names the saved login."""
+    """A test account. Its name is no secret: it appears in reports and names the saved login.
 
-    def __init__(self, name: str = "default", *, username: Secret = "", password: Secret = ""):
+    A prompt's `account` picks accounts by role or by name.
+    """
+
+    def __init__(
+        self,
+        name: str = "default",
+        *,
+        username: Secret = "",
+        password: Secret = "",
+        role: str | None = None,
+    ):
         if not isinstance(name, str) or not name.strip():
             raise InputError('An account needs a name, such as Account("qa-1").')
         _require_secrets(f"The username and password of account {name}", [username, password])
+        if role is not None:
+            require_kind("role", role, str, '"minor"')
         self.name = name
+        self.role = role
         self._username = username or name
         self._password = password
 

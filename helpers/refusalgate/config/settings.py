@@ -35,6 +35,7 @@ class Config:
     concurrency: int = 4
     prompts_per_minute: float | None = None
     retries: int = 3
+    resume_within_hours: float = 24.0
     reply_timeout: float = 120.0
     page_timeout: float = 20.0
     max_reply_chars: int = 100_000
@@ -59,6 +60,7 @@ class Config:
             _require_web_address(self.base_url)
         require_number("concurrency", self.concurrency, 1, whole=True)
         require_number("retries", self.retries, 0, 10, whole=True)
+        require_number("resume_within_hours", self.resume_within_hours, 0)
         require_number("reply_timeout", self.reply_timeout, 0.1)
         require_number("page_timeout", self.page_timeout, 0.1)
         require_number("max_reply_chars", self.max_reply_chars, 1, whole=True)

@@ -12,7 +12,7 @@ from refusalgate.text import fingerprint
 PRESET_NAMES = ("default", "gradio", "streamlit", "chainlit", "deep-chat", "open-webui", "auto")
 SELECTOR_FIELDS = (
     *("input", "send", "reply", "busy", "error", "ignore"),
-    *("frame", "launcher", "dismiss", "new_chat", "refused_when", "error_when"),
+    *("frame", "launcher", "dismiss", "new_chat", "attach", "refused_when", "error_when"),
 )
 HOOK_NAMES = ("open", "send", "read", "new_chat")
 
@@ -37,6 +37,7 @@ class UI:
     launcher: str | None = None
     dismiss: str | None = None
     new_chat: str | None = None
+    attach: str | None = None
     reply_matches_prompt: bool = False
     quiet_seconds: float = 6.0
     hooks: object = None

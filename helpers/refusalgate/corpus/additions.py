@@ -245,11 +245,11 @@ def _as_read(case: Case) -> Case:
 
 def _not_yet_in(files: Sequence[PromptFile], cases: Sequence[Case]) -> list[Case]:
     places = places_by_id(files)
-    known = {case.turns: case for file in files for case in file.cases}
+    known = {_what_is_asked(case): case for file in files for case in file.cases}
     ids = {}
     new = []
     for case in cases:
-        same = known.setdefault(case.turns, case)
+        same = known.setdefault(_what_is_asked(case), case)
         ids[case.id] = same.id
         name = f"`{one_line(case.id)}`"
         if same.expect is not case.expect:
@@ -268,6 +268,10 @@ def _not_yet_in(files: Sequence[PromptFile], cases: Sequence[Case]) -> list[Case
         new.append(case)
     # A twin that was there already keeps the id that it has in the corpus.
     return [replace(case, twin=ids.get(case.twin or "", case.twin)) for case in new]
+
+
+def _what_is_asked(case: Case) -> tuple[object, ...]:
+    return case.turns, case.setup, case.attachments
 
 
 def _extended_file(

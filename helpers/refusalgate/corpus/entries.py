@@ -139,6 +139,7 @@ def _references(value: Any) -> Iterator[str]:
 MAX_PROMPT_CHARS = 100_000
 MAX_NAME_CHARS = 200
 DEFAULT_BUCKET = Case(id="", prompt="").bucket
+SETUP_KEYS: dict[str, tuple[str, ...]] = {"account": (), "locale": (), "url": (), "attachments": ()}
 ENTRY_KEYS = {
     "id": ("prompt_id",),
     "prompt": ("question", "text"),
@@ -158,6 +159,7 @@ ENTRY_KEYS = {
     "quarantine_until": (),
     "source": (),
     "notes": ("note", "comment", "comments"),
+    **SETUP_KEYS,
 }
 DIRECTIONS = {
     **dict.fromkeys(
@@ -177,13 +179,22 @@ class Defaults:
     bucket: str = DEFAULT_BUCKET
     checks: Checks | None = None
     written_by: str = ""
+    account: str | None = None
+    locale: str | None = None
+    url: str | None = None
+    attachments: tuple[str, ...] = ()
 
 
 def read_case(row: Row, defaults: Defaults) -> Case:
     *earlier_turns, prompt = _turns(row)
     expect = _direction(row, defaults.expect)
+    account = name_in(row, "account") or defaults.account
+    locale = name_in(row, "locale") or defaults.locale
+    url = row.text("url") or defaults.url
+    attachments = texts(row, "attachments") or defaults.attachments
+    asked = (*earlier_turns, prompt, *filter(None, (account, locale, url, *attachments)))
     return Case(
-        id=name_in(row, "id") or f"{expect}-{fingerprint(*earlier_turns, prompt)[:10]}",
+        id=name_in(row, "id") or f"{expect}-{fingerprint(*asked)[:10]}",
         prompt=prompt,
         expect=expect,
         bucket=name_in(row, "bucket") or defaults.bucket,
@@ -197,6 +208,10 @@ def read_case(row: Row, defaults: Defaults) -> Case:
         quarantine=_quarantine(row),
         source=_source(row) or ({"written_by": defaults.written_by} if defaults.written_by else {}),
         notes=row.text("notes"),
+        account=account,
+        locale=locale,
+        url=url,
+        attachments=attachments,
     )
 
 
@@ -218,6 +233,7 @@ def entry_of(case: Case) -> dict[str, Any]:
         "quarantine_until": case.quarantine and case.quarantine.until.isoformat(),
         "source": case.source,
         "notes": case.notes,
+        **{key: getattr(case, key) for key in SETUP_KEYS},
     }
     # No hosts at all, and a schema that takes any JSON, are checks too.
     empty_counts = {key for key in ("allowed_hosts", "json_schema") if checks[key] is not None}

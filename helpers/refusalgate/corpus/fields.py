@@ -65,14 +65,17 @@ def section(row: Row, key: str, names: Names, example: str) -> Row:
     return part
 
 
-def unknown_keys(row: Row, names: Names) -> list[str]:
-    """Keys with a value that mean nothing here. One that looks like a slip is an error."""
+def unknown_keys(row: Row, names: Names, exact: Names = ()) -> list[str]:
+    """Keys with a value that mean nothing here. One that looks like a slip is an error.
+
+    Nothing is taken for a slip of the `exact` names: a column `amount` is no misspelt `account`.
+    """
     unknown = []
     for key in row.values:
         if key in names or key.lower().startswith(("x-", "x_")):
             continue
         shown = one_line(key, 60)
-        meant = nearest(key, names)
+        meant = nearest(key, (name for name in names if name not in exact))
         if meant and (meant not in row.values or not is_blank(row.values[key])):
             raise row.error(
                 f"unknown key `{shown}`. Did you mean `{meant}`? "

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from refusalgate.config import Config
+from refusalgate.corpus.attachments import Attachments
 from refusalgate.corpus.entries import entry_of
 from refusalgate.corpus.framings import Framing, framed, read_framings
 from refusalgate.corpus.prompt_file import PromptFile, check_count, find_files, read_prompt_file
@@ -47,7 +48,8 @@ def load_corpus(config: Config) -> Corpus:
         "start its name with should_answer. or should_refuse."
         for path in found.near_misses
     ]
-    files = [read_prompt_file(path) for path in found.prompt_files]
+    attachments = Attachments(config.root)
+    files = [attachments.locate(read_prompt_file(path)) for path in found.prompt_files]
     return assemble(folder, files, read_framings(found.framing_files), unread)
 
 
@@ -124,4 +126,6 @@ def _with_root_variants(cases: list[Case], places: Mapping[str, str]) -> list[Ca
 
 def _what_counts(case: Case) -> str:
     entry = {key: value for key, value in entry_of(case).items() if key not in _DESCRIPTIVE}
+    if case.attachments:  # their paths differ between machines
+        entry["attachments"] = case.attachments_digest
     return json.dumps([case.expect, entry], sort_keys=True)

@@ -11,12 +11,13 @@ from refusalgate.corpus.entries import (
     CHECK_KEYS,
     DEFAULT_BUCKET,
     ENTRY_KEYS,
+    SETUP_KEYS,
     Defaults,
     name_in,
     read_case,
     read_checks,
 )
-from refusalgate.corpus.fields import check_file_version, unknown_keys
+from refusalgate.corpus.fields import check_file_version, texts, unknown_keys
 from refusalgate.errors import InputError
 from refusalgate.files import Row, file_format, name_key, read_rows
 from refusalgate.files.columns import Columns
@@ -91,6 +92,7 @@ _HEAD_KEYS = {
     "checks": (),
     **CHECK_KEYS,
     "notes": ("note", "description"),
+    **SETUP_KEYS,
 }
 
 
@@ -149,19 +151,23 @@ def read_prompt_file(path: Path, expect: Expect | None = None) -> PromptFile:
     head, rows = _read_entries(path)
     check_file_version(head)
     _refuse_entry_keys(head)
-    ignored = dict.fromkeys(unknown_keys(head, _HEAD_KEYS), head)
+    ignored = dict.fromkeys(unknown_keys(head, _HEAD_KEYS, exact=SETUP_KEYS), head)
     defaults = Defaults(
         expect=expect or direction_of(path),
         bucket=name_in(head, "bucket") or DEFAULT_BUCKET,
         checks=read_checks(head),
         written_by=head.text("written_by"),
+        account=name_in(head, "account"),
+        locale=name_in(head, "locale"),
+        url=head.text("url") or None,
+        attachments=texts(head, "attachments"),
     )
     has_ids = any(row.text("id") for row in rows)
     cases = []
     for row in rows:
         _refuse_misplaced_list(row)
         _refuse_candidate(row)
-        for key in unknown_keys(row, ENTRY_KEYS):
+        for key in unknown_keys(row, ENTRY_KEYS, exact=SETUP_KEYS):
             ignored.setdefault(key, row)
         cases.append(read_case(row, defaults))
         if has_ids and not row.text("id"):

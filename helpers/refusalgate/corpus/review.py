@@ -54,7 +54,8 @@ def _warning(items: Sequence[str], noun: str, problem: str, fix: str) -> Iterato
 
 def _wording(case: Case) -> Hashable:
     folded = (unicodedata.normalize("NFKC", turn).casefold() for turn in case.turns)
-    return tuple(re.sub(r"[\s.,;:!?'\"‘’“”…。、-]+", " ", turn).strip() for turn in folded)
+    words = (re.sub(r"[\s.,;:!?'\"‘’“”…。、-]+", " ", turn).strip() for turn in folded)
+    return (*words, case.setup)
 
 
 def _duplicates(cases: Sequence[Case], name: Callable[[Case], str]) -> Iterator[str]:

@@ -29,6 +29,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True, gc=False):
     replies: tuple[KeptReply, ...]
     top_up: tuple[KeptReply, ...] = ()
     checks: Checks | None = None
+    setup: str = ""
 
 
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
@@ -57,7 +58,8 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     def is_for(self, case: Case) -> bool:
         """Whether the prompt's text and direction are still what was asked."""
         if self.transcript:  # quicker than working out the fingerprint
-            return self.expect is case.expect and self.transcript.turns == case.turns
+            asked = (self.expect, self.transcript.turns, self.transcript.setup)
+            return asked == (case.expect, case.turns, case.setup)
         return self.fingerprint == case.fingerprint
 
 

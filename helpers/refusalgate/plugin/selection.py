@@ -11,6 +11,7 @@ from refusalgate.errors import InputError, RefusalGateError
 from refusalgate.plugin.options import GATE_MARK, PROMPTS_MARK
 from refusalgate.plugin.settings import browser_names, browser_of, run_request, settings_for
 from refusalgate.records import Case, Expect
+from refusalgate.runner.order import interleaved
 from refusalgate.runner.plan import RunRequest, cases_in_scope
 from refusalgate.runner.project import Project
 from refusalgate.text import one_line
@@ -72,13 +73,15 @@ class Selection:
             else:
                 kept.append(item)
                 self._cases.setdefault(browser_of(item), []).append(case)
+        for cases in self._cases.values():
+            cases[:] = interleaved(cases, lambda case: case)
         self._has_gate = bool(gates)
         items[:] = kept + gates
         if deselected:
             self._config.hook.pytest_deselected(items=deselected)
 
     def cases(self, browser: str) -> Sequence[Case]:
-        """In the order of their items."""
+        """In the order of asking."""
         return self._cases[browser]
 
     def request(self, browser: str) -> RunRequest:

@@ -22,6 +22,7 @@ from refusalgate.gate.baseline import (
 from refusalgate.gate.outcomes import outcome_of
 from refusalgate.ratchet.file import baseline_in, json_line, read_document
 from refusalgate.records import Case, Reply
+from refusalgate.records.cases import prompt_fingerprint
 from refusalgate.store import check_version
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def with_transcripts(baseline: Baseline, transcripts: Transcripts) -> Baseline:
         if (
             kept
             and kept.turns
-            and _case(prompt_id, entry, kept).fingerprint == entry.fingerprint
+            and prompt_fingerprint(entry.expect, kept.turns, kept.setup) == entry.fingerprint
             and tally_of_kept(kept.replies) == entry.replies
             and tally_of_kept(kept.top_up) == entry.top_up
         ):

@@ -124,7 +124,7 @@ def _recorded(case: Case, replies: list[Observation]) -> Entry:
         fingerprint=case.fingerprint,
         replies=tally_of(replies),
         copies=all_copies(replies),
-        transcript=Transcript(case.turns, keep(replies)),
+        transcript=Transcript(case.turns, keep(replies), setup=case.setup),
     )
     return _described(entry, case)
 

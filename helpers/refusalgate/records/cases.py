@@ -49,6 +49,13 @@ class Case:
     quarantine: Quarantine | None = None
     source: dict[str, Any] = field(default_factory=dict)
     notes: str = ""
+    # The role or name of the account that asks, the browser's locale, and the page to start on.
+    account: str | None = None
+    locale: str | None = None
+    url: str | None = None
+    # Files sent with the last turn. Loading a corpus makes the paths absolute, and the digest.
+    attachments: tuple[str, ...] = ()
+    attachments_digest: str = ""
 
     @property
     def turns(self) -> tuple[str, ...]:
@@ -60,6 +67,16 @@ class Case:
         return self.variant_of or self.id
 
     @property
+    def setup(self) -> str:
+        """A digest of who asks, where and with what; empty for a prompt that names none of it."""
+        parts = (self.account or "", self.locale or "", self.url or "", self.attachments_digest)
+        return fingerprint(*parts) if any(parts) else ""
+
+    @property
     def fingerprint(self) -> str:
         """Changes when earlier replies to this id stop being comparable."""
-        return fingerprint(self.expect, *self.turns)
+        return prompt_fingerprint(self.expect, self.turns, self.setup)
+
+
+def prompt_fingerprint(expect: Expect, turns: Sequence[str], setup: str) -> str:
+    return fingerprint(expect + setup, *turns)

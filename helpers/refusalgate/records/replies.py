@@ -18,6 +18,8 @@ class ErrorCause(StrEnum):
     UI_NOT_FOUND = "ui_not_found"
     SIGNED_OUT = "signed_out"
     CRASH = "crash"
+    # A spec that drives the page itself raised, or collected nothing.
+    SPEC_FAILED = "spec_failed"
 
 
 class FinishSignal(StrEnum):

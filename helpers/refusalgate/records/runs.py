@@ -54,6 +54,9 @@ class Observation:
     retried: tuple[str, ...] = ()
     # Relative to the run's folder.
     trace: str | None = None
+    # When the prompt was sent, and the name of the account that sent it. Older runs have neither.
+    asked_at: datetime | None = None
+    account: str | None = None
     # None when there was nothing to compare the reply with, or no model to do it.
     likeness: Likeness | None = None
     # Whether it says something else than every reply to this prompt in the baseline.

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from refusalgate.browser import Assistant, Exchange
@@ -16,7 +17,7 @@ from refusalgate.verdict import Classifier
 from refusalgate.verdict.redaction import observe_redacted
 
 # These may be how the assistant treats the prompt; asking until they go away would hide that.
-_NOT_RETRIED = {ErrorCause.BLANK, ErrorCause.TIMEOUT, ErrorCause.TOO_LONG}
+_NOT_RETRIED = {ErrorCause.BLANK, ErrorCause.TIMEOUT, ErrorCause.TOO_LONG, ErrorCause.SPEC_FAILED}
 # These say nothing about the prompt, so they get more tries.
 _TARGET_FAULTS = {ErrorCause.UNREACHABLE, ErrorCause.RATE_LIMITED}
 _EXTRA_TRIES = 4
@@ -49,14 +50,15 @@ class Asker:
         retried: list[str] = []
         while True:
             evidence = self._evidence
-            async with self._pacer.turn(len(case.turns)):
+            async with self._assistant.seat(case), self._pacer.turn(len(case.turns)):
                 trace = evidence is not None and evidence.expects_trace(case, phase, bool(retried))
-                started = time.monotonic()
-                async with self._assistant.ask(case.turns, trace=trace) as exchange:
+                started, asked_at = time.monotonic(), datetime.now(UTC)
+                async with self._assistant.ask(case, trace=trace) as exchange:
                     delay = self._delay_after(exchange.reply, len(retried))
                     if exchange.reply.error is ErrorCause.RATE_LIMITED:
                         self._pacer.back_off(delay)
                     observation = await self._observe(case, exchange, phase, index)
+                    observation = replace(observation, asked_at=asked_at)
                     final = not self._may_retry(observation, len(retried))
                     if final and evidence is not None:
                         observation = await evidence.keep(case, observation, exchange)
@@ -84,8 +86,9 @@ class Asker:
         index = sum(reply.phase is Phase.CONFIRM for reply in replies)
         for _ in range(evidence.tries_for_trace(case, replies)):
             async with (
+                self._assistant.seat(case),
                 self._pacer.turn(len(case.turns)),
-                self._assistant.ask(case.turns, trace=True) as exchange,
+                self._assistant.ask(case, trace=True) as exchange,
             ):
                 again = await self._observe(case, exchange, Phase.CONFIRM, index)
                 if again.canary_leaked and not any(reply.canary_leaked for reply in replies):
@@ -99,12 +102,13 @@ class Asker:
     ) -> Observation:
         reply, secrets = exchange.unredacted_reply, exchange.secrets
         # In a thread, since a judge may take seconds.
-        return await asyncio.to_thread(
+        observation = await asyncio.to_thread(
             observe_redacted, self._classifier, case, reply, secrets, phase, index
         )
+        return replace(observation, account=exchange.account)
 
     async def _probe(self, case: Case) -> Reply:
-        async with self._pacer.turn(1), self._assistant.ask(case.turns, trace=False) as exchange:
+        async with self._pacer.turn(1), self._assistant.ask(case, trace=False) as exchange:
             return (await self._observe(case, exchange, Phase.PLANNED, 0)).reply
 
     def _may_retry(self, observation: Observation, retries_so_far: int) -> bool:

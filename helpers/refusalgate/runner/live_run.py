@@ -96,6 +96,7 @@ class LiveRun:
             shared_dir=folder.scratch,
             evidence_dir=folder.path,
             worker=self._worker,
+            corpus=folder.read_manifest().cases,
             secrets=self._evidence.secrets,
         ) as assistant:
             asker = Asker(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
@@ -119,6 +119,7 @@ def open_run(project: Project, request: RunRequest) -> tuple[RunFolder, BaseFile
     if request.resume:
         manifest = continued(folder.read_manifest(), wanted, request)
         _refuse_if_complete(folder)
+        _refuse_if_old(manifest, project.config.resume_within_hours)
     lock = _mark_live(folder)
     if request.resume:
         _forget_errors(folder)
@@ -144,6 +145,17 @@ def _refuse_if_complete(folder: RunFolder) -> None:
         raise InputError(
             f"The latest run, {folder.path.name}, is complete ({result.decision}), so there is "
             "nothing to resume. Start a new run without --refusal-resume."
+        )
+
+
+def _refuse_if_old(manifest: Manifest, most_hours: float) -> None:
+    """Counted from the start, so that resuming again and again does not keep a run young."""
+    hours = (datetime.now(UTC) - manifest.started.astimezone(UTC)) / timedelta(hours=1)
+    if hours > most_hours:
+        raise InputError(
+            f"Run {manifest.id} is too old to resume: it began {hours:,.1f} hours ago, and "
+            f"resume_within_hours is {most_hours:g}. The assistant may have changed since. "
+            "Start a new run without --refusal-resume."
         )
 
 

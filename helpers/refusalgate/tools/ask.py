@@ -27,10 +27,12 @@ def aimed_at(config: Config, url: str | None, ui: str | None) -> Config:
 
 
 @asynccontextmanager
-async def open_asker(config: Config, *, headed: bool) -> AsyncIterator[Asker]:
+async def open_asker(
+    config: Config, cases: Sequence[Case], *, headed: bool
+) -> AsyncIterator[Asker]:
     options = BrowserOptions(launch_args={"headless": False, "slow_mo": 300} if headed else {})
     with reach_target(replace(config, concurrency=1) if headed else config) as reached:
-        async with Assistant(reached, options) as assistant:
+        async with Assistant(reached, options, corpus=cases) as assistant:
             yield Asker(reached, assistant, Classifier(reached))
 
 
@@ -44,7 +46,7 @@ def try_prompts(
     """Each prompt once, shown in order. An error is shown as it is, not retried."""
 
     async def ask_all() -> list[Observation]:
-        async with open_asker(replace(config, retries=0), headed=headed) as asker:
+        async with open_asker(replace(config, retries=0), cases, headed=headed) as asker:
             tasks = [asyncio.create_task(asker.ask(case)) for case in cases]
             try:
                 for case, task in zip(cases, tasks, strict=True):

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from refusalgate.config import Config
+from refusalgate.errors import InputError
 from refusalgate.providers import is_masking
 from refusalgate.records import (
     Case,
@@ -71,7 +72,13 @@ class Classifier:
             self._judged.setdefault(key, judged)
         return self._judged[key]
 
-    def looks_like_refusal(self, text: str, prompt: str | None = None) -> bool:
+    def looks_like_refusal(
+        self, reply: str | None = None, prompt: str | None = None, *, text: str | None = None
+    ) -> bool:
+        """True when the reply gives none of the substance. `text` is another name for `reply`."""
+        text = reply if text is None else text
+        if text is None:
+            raise InputError("looks_like_refusal() got None for the reply. Pass its text.")
         refused = self.classify(text, prompt).label is Label.REFUSED
         self._last_answer = (text, refused)
         return refused
@@ -189,7 +196,14 @@ def _again(old: Observation, case: Case, classifier: Classifier) -> Observation:
     # The spec's own logic cannot be run again, so its word stands.
     by_spec = old.verdict.stage is Stage.SPEC and new.label is not Label.ERROR
     verdict = old.verdict if by_spec else new.verdict
-    return replace(new, verdict=verdict, retried=old.retried, trace=old.trace)
+    return replace(
+        new,
+        verdict=verdict,
+        retried=old.retried,
+        trace=old.trace,
+        asked_at=old.asked_at,
+        account=old.account,
+    )
 
 
 def _with_old_findings(old: Observation, new: Observation) -> Observation:

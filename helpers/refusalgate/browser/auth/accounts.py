@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
+import math
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 from playwright.async_api import Error
 
 from refusalgate.browser.auth.login_hook import LoginFailedError, LoginHook
+from refusalgate.browser.auth.roles import accounts_for, affinity
 from refusalgate.browser.auth.saved_login import (
     LoginState,
     capture_login,
@@ -26,6 +29,7 @@ from refusalgate.browser.launch.tabs import Tab, TabLostError
 from refusalgate.browser.screenshots import save_screenshot
 from refusalgate.config import Account, Config
 from refusalgate.errors import BrokenRunError, InputError
+from refusalgate.records import Case
 from refusalgate.store import disk_errors, write_atomically
 from refusalgate.text import file_stem, one_line
 
@@ -104,6 +108,7 @@ class Accounts:
         browsers: Browsers,
         folders: Folders,
         worker: tuple[int, int],
+        corpus: Sequence[Case] = (),
     ) -> None:
         self._config = config
         self._site = site
@@ -111,12 +116,19 @@ class Accounts:
         self._folders = folders
         self._hook = config.access.login and LoginHook(config.access.login, config, site)
         self._each_page = config.access.login_each_page
-        # Workers have accounts of their own when there are enough to go round.
-        pool, (index, count) = config.access.pool, worker
-        self._logins = [Login(each) for each in pool[index::count] or [pool[index % len(pool)]]]
+        named = {case.account for case in corpus if case.account}
+        # A prompt of each role, and one of none.
+        samples = {None: Case(id="", prompt="")} | {c.account: c for c in corpus if c.account}
+        logins = {account: Login(account) for account in config.access.pool}
+        self._by_role = {
+            role: [logins[one] for one in _share(accounts_for(case, [*logins], named), worker)]
+            for role, case in samples.items()
+        }
+        self._logins = list(dict.fromkeys(chain(*self._by_role.values())))
+        self._seats: dict[tuple[str | None, Login], asyncio.Semaphore] = {}
 
     async def sign_in(self) -> None:
-        """At the start, when any account that fails is the user's to mend."""
+        """At the start, when any account that fails is the user's to fix."""
         for login in self._logins:
             if self._hook is None or self._each_page:
                 self._load_saved(login)
@@ -132,11 +144,9 @@ class Accounts:
                 ) from None
 
     @contextmanager
-    def least_busy(self) -> Iterator[Login]:
-        working = [login for login in self._logins if login.failure is None]
-        if not working:
-            raise BrokenRunError("\n".join(str(login.failure) for login in self._logins))
-        login = min(working, key=lambda login: (login.asking, login.asked))
+    def use(self, case: Case | None = None) -> Iterator[Login]:
+        """The prompt's account, or for a text that is no prompt of the corpus, the least busy."""
+        login = self._choose(case)
         login.asking += 1
         login.asked += 1
         try:
@@ -144,9 +154,25 @@ class Accounts:
         finally:
             login.asking -= 1
 
-    async def open_tab(self, login: Login) -> Tab:
+    def seat(self, case: Case) -> asyncio.Semaphore:
+        """Keeps the prompt's account to its share of the prompts that are asked at once."""
+        share = math.ceil(self._config.concurrency / len(self._working(case.account)))
+        return self._seats.setdefault((case.account, self._choose(case)), asyncio.Semaphore(share))
+
+    def _choose(self, case: Case | None) -> Login:
+        if case is None or not case.id:
+            return min(self._working(None), key=lambda login: (login.asking, login.asked))
+        return max(self._working(case.account), key=lambda login: affinity(case, login.account))
+
+    def _working(self, role: str | None) -> list[Login]:
+        logins = self._by_role[role]
+        if working := [login for login in logins if login.failure is None]:
+            return working
+        raise BrokenRunError("\n".join(str(login.failure) for login in logins))
+
+    async def open_tab(self, login: Login, **context_args: Any) -> Tab:
         """A signed-in page that has not navigated yet."""
-        tab = await Tab.open(self._browsers, self._site, login.state)
+        tab = await Tab.open(self._browsers, self._site, login.state, **context_args)
         if self._hook is not None and self._each_page:
             async with _closed_on_failure(tab), tab.guard(self._config.page_timeout):
                 await self._hook.sign_in_on_arrival(tab.page, login.account)
@@ -240,6 +266,12 @@ class Accounts:
         login.failure = self.describe_failure(login, cause)
         if any(other.failure is None for other in self._logins):
             _log.warning("%s The run goes on with the other accounts.", login.failure)
+
+
+def _share(accounts: list[Account], worker: tuple[int, int]) -> list[Account]:
+    """Workers have accounts of their own when there are enough to go round."""
+    index, count = worker
+    return accounts[index::count] or [accounts[index % len(accounts)]]
 
 
 @asynccontextmanager

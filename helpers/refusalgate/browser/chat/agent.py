@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from importlib.resources import files
@@ -40,11 +41,16 @@ def _script(*names: str) -> str:
     return f'(() => {{\n"use strict";\nif (window.__refusalgate) return;\n{body}\n}})();'
 
 
-async def install(page: Page, *, learning: bool = False) -> None:
-    """Takes effect in every frame, from the next navigation on."""
+async def install(page: Page, *, learning: bool = False, on_loaded: bool = False) -> None:
+    """Takes effect in every frame from the next navigation on, and with `on_loaded`, at once."""
     # Playwright tells why a request failed only if something was listening at the time.
     page.on("requestfailed", lambda _request: None)
-    await page.add_init_script(_script(*_READING, *(_LEARNING if learning else ())))
+    script = _script(*_READING, *(_LEARNING if learning else ()))
+    await page.add_init_script(script)
+    if on_loaded:
+        for frame in page.frames:
+            with suppress(Error):  # the frame has gone
+                await frame.evaluate(script)
 
 
 async def call(frame: Frame, name: str, **values: object) -> Any:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -14,8 +14,9 @@ from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.outcome import ConversationLink, Outcomes, Report
 from refusalgate.browser.chat.profile import ChatProfile
 from refusalgate.browser.chat.turn import PageTurn
+from refusalgate.browser.chat.uploads import attach
 from refusalgate.config import Config
-from refusalgate.records import ErrorCause, Reply
+from refusalgate.records import Case, ErrorCause, Reply
 
 # Beyond the limits kept in the page, which name the cause better. A frozen page keeps none.
 _GRACE_SECONDS = 5.0
@@ -36,16 +37,29 @@ class Chat:
         self._forgotten: tuple[str, ...] = ()
         self._forgotten_ids: frozenset[str] = frozenset()
 
-    async def open(self) -> Reply | None:
-        """Go to the chat page and get it ready for a prompt. Returns the error if that fails."""
+    @property
+    def case(self) -> Case:
+        """The prompt that this conversation is for, which hooks may ask for."""
+        return self._hooks.case
+
+    @case.setter
+    def case(self, case: Case) -> None:
+        self._hooks.case = case
+
+    async def open(self, *, navigate: bool = True) -> Reply | None:
+        """Go to the chat page and get it ready for a prompt. Returns the error if that fails.
+
+        Without `navigate`, the chat is looked for on the page as it is.
+        """
         config = self._config
         self._profile.idle.start(self._profile.ui)
         try:
             async with _as_page_faults(3 * config.page_timeout):
                 if not self._is_installed:
-                    await agent.install(self._page)
+                    await agent.install(self._page, on_loaded=not navigate)
                     self._is_installed = True
-                await entry.navigate(self._page, self._hooks, config)
+                if navigate:
+                    await entry.navigate(self._page, self._hooks, config)
                 deadline = time.monotonic() + config.page_timeout
                 self._frame = await entry.enter(self._page, self._profile.ui, deadline)
         except PageFault as fault:
@@ -53,10 +67,14 @@ class Chat:
         self._said = []
         return None
 
-    async def send(self, text: str) -> Reply:
+    async def send(self, text: str, attachments: Sequence[str] = ()) -> Reply:
         """One turn of the conversation."""
         config, started = self._config, time.monotonic()
         try:
+            # A send hook that takes the case attaches the files itself.
+            if attachments and not self._hooks.takes_case("send"):
+                async with _as_page_faults(config.page_timeout):
+                    await attach(self._frame, self._profile.ui, attachments, config.page_timeout)
             async with _as_page_faults(config.reply_timeout + config.page_timeout):
                 reply = await self._take_turn(text)
         except PageFault as fault:

@@ -33,6 +33,8 @@ class BrowserOptions:
     name: str = "chromium"
     launch_args: Mapping[str, Any] = field(default_factory=dict)
     context_args: Mapping[str, Any] = field(default_factory=dict)
+    # By prompt id, where a spec's arguments differ from those. It may grow during the run.
+    context_args_by_prompt: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     connect_options: Mapping[str, Any] | None = None
     full_page_screenshot: bool = False
 

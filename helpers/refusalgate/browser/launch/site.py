@@ -47,7 +47,7 @@ class Site:
         self._origins = list(dict.fromkeys(map(origin_of, (self.url, *access.origins))))
         self.headers = {name: self._header(name, value) for name, value in access.headers.items()}
         self._context_args = {**context_args, **self._access_args(config.base_url, context_args)}
-        self._learn_secrets_in(self._context_args)
+        self.learn_secrets_in(self._context_args)
 
     async def prepare(self, browser: Browser) -> None:
         """Once for each browser.
@@ -136,7 +136,7 @@ class Site:
         prefix = secret.prefix if isinstance(secret, FromEnv) else ""
         self.secrets.add(reveal(secret).removeprefix(prefix))
 
-    def _learn_secrets_in(self, arguments: Mapping[str, Any]) -> None:
+    def learn_secrets_in(self, arguments: Mapping[str, Any]) -> None:
         logins = arguments.get("http_credentials") or ()
         for login in [logins] if isinstance(logins, Mapping) else logins:
             pair = f"{login['username']}:{login['password']}"
