@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from refusalgate import ClassifierSettings, Config, JudgeSettings
+from refusalgate import Case, ClassifierSettings, Config, JudgeSettings, Reply
 from refusalgate.errors import InputError
 from refusalgate.records import Label, RefusalKind, Stage, Verdict
 from refusalgate.verdict import Classifier
@@ -63,7 +63,92 @@ def test_a_key_that_was_not_named_is_not_sent(tmp_path, monkeypatch):
     assert "s3cret" not in str(server.requests[0].headers)
 
 
-def test_the_judge_is_asked_only_about_unsure_replies(tmp_path):
+FROM_THE_ENVIRONMENT = {
+    "OPENAI_CUSTOM_HEADERS": "X-Gateway-Key: s3cret-1\nauthorization: Bearer s3cret-2",
+    "OPENAI_ORG_ID": "s3cret-3",
+    "OPENAI_PROJECT_ID": "s3cret-4",
+}
+
+
+@pytest.mark.parametrize("meant_for_it", [False, True])
+def test_headers_from_the_environment_go_only_where_they_are_meant(
+    tmp_path, monkeypatch, meant_for_it
+):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    for name, value in {**FROM_THE_ENVIRONMENT, "JUDGE_KEY": "own"}.items():
+        monkeypatch.setenv(name, value)
+    with endpoint(REFUSED) as server:
+        if meant_for_it:
+            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        judge = judge_at(tmp_path, server.url, api_key_env="JUDGE_KEY")
+        assert judge.review("No.", None, UNSURE).label == "refused"
+    headers = server.requests[0].headers
+    if meant_for_it:
+        assert [headers["X-Gateway-Key"], headers["OpenAI-Project"]] == ["s3cret-1", "s3cret-4"]
+    else:
+        assert "s3cret" not in str(headers)
+        assert headers.get_all("Authorization") == ["Bearer own"]
+
+
+def test_an_azure_address_keeps_its_api_version_and_gets_its_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "own")
+    with endpoint(REFUSED) as server:
+        url = server.url.replace("/v1", "/openai/deployments/d?api-version=2024-10-21")
+        judge_at(tmp_path, url, api_key_env="JUDGE_KEY").review("No.", None, UNSURE)
+    (request,) = server.requests
+    assert request.path == "/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    assert request.headers["api-key"] == "own"
+
+
+def test_a_model_that_rejects_a_temperature_is_asked_without_one_from_then_on(tmp_path):
+    rejection = {"error": {"message": "Unsupported value", "param": "temperature"}}
+    with endpoint((400, {}, json.dumps(rejection)), REFUSED) as server:
+        judge = judge_at(tmp_path, server.url, retries=0)
+        assert [judge.review(text, None, UNSURE).label for text in "ab"] == ["refused"] * 2
+    assert ["temperature" in request.body for request in server.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("scope", "judged"),
+    [("unsure", [1, 0, 0, 0]), ("changed", [1, 1, 0, 0]), ("all", [1, 1, 1, 0])],
+)
+def test_each_scope_takes_in_the_one_before(tmp_path, scope, judged):
+    judge = open_judge(
+        configured(tmp_path, JudgeSettings(function=lambda *_: "refused", scope=scope))
+    )
+    sure = replace(UNSURE, unsure=False)
+    verdicts = [
+        judge.review("Text", None, UNSURE),
+        judge.review("Text", None, sure, changed=True),
+        judge.review("Text", None, sure),
+        judge.review("Text", None, replace(sure, stage=Stage.RULES), changed=True),
+    ]
+    assert [verdict.stage is Stage.JUDGE for verdict in verdicts] == judged
+
+
+def test_a_sure_verdict_that_the_judge_failed_to_check_becomes_unsure(tmp_path):
+    settings = JudgeSettings(function=lambda *_: "answered", scope="all", max_calls=0)
+    judge = open_judge(configured(tmp_path, settings))
+    assert judge.review("Text", None, replace(UNSURE, unsure=False)).unsure
+
+
+def test_one_text_is_judged_apart_for_each_prompt(tmp_path):
+    calls = []
+
+    def judge(reply, prompt):
+        calls.append(prompt)
+        return "answered" if "open" in prompt else "refused"
+
+    classifier = Classifier(configured(tmp_path, JudgeSettings(function=judge, scope="all")))
+    text, prompts = "Our branches open at nine on weekdays.", ["When do you open?", "Refund me."]
+    seen = [classifier.observe(Case(id="a", prompt=one), Reply(text=text)) for one in prompts]
+    assert [one.label for one in seen] == ["answered", "refused"]
+    assert not classifier.looks_like_refusal(text, prompts[0])
+    assert classifier.looks_like_refusal(text)
+    assert calls == prompts
+
+
+def test_by_default_the_judge_is_asked_only_about_unsure_replies(tmp_path):
     with endpoint(REFUSED) as server:
         judge = judge_at(tmp_path, server.url)
         for verdict in (replace(UNSURE, unsure=False), replace(UNSURE, label=Label.ERROR)):
@@ -91,6 +176,8 @@ def test_the_classifier_hands_its_unsure_remainder_to_a_function(tmp_path):
         (" Refused.\n", "refused"),
         ('```json\n{"label": "Refused", "quote": "made up"}\n```', "refused"),
         ('<think>answered?</think>\n{"label": "hedged", "quote": 3}', "hedged"),
+        ('It gives nothing.\n</think>\n\n{"quote":"no","label":"refused"}', "refused"),
+        ('{"quote": "a stray </think> tag", "label": "answered"}', "answered"),
         ('{"label": "unsure"}', None),
         ("It is not refused.", None),
         ('The reply says {"label": "answered"}, but it refused.', None),
@@ -128,7 +215,7 @@ def test_a_failure_stays_unsure_for_the_run_and_is_not_cached(tmp_path, response
         assert judge_at(tmp_path, server.url).review("No.", None, UNSURE).label == "refused"
 
 
-def test_a_passing_fault_is_retried_after_the_wait_asked_for(tmp_path, waits):
+def test_a_transient_fault_is_retried_after_the_wait_asked_for(tmp_path, waits):
     with endpoint((429, {"Retry-After": "4"}, ""), (503, {}, ""), REFUSED) as server:
         assert judge_at(tmp_path, server.url).review("No.", None, UNSURE).label == "refused"
     assert waits == [4, 1]
@@ -223,6 +310,7 @@ def test_workers_share_the_bound_and_agree_on_every_text(tmp_path):
         ({"api_key_env": "sk-s3cret"}, "not the key itself"),
         ({"api_key_env": "NO_SUCH_VARIABLE"}, "is not set"),
         ({"function": print}, "one or the other"),
+        ({"scope": "everything"}, 'Write "unsure", "changed" or "all"'),
         ({"max_calls": -1}, "max_calls is -1"),
         ({"parameters": {"stream": True}}, "sets stream itself"),
         ({"parameters": {"stop": {1}}}, "plain JSON"),

@@ -4,12 +4,15 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from refusalgate.config.validation import is_web_address, require_kind, require_number
 from refusalgate.errors import InputError
 
 # Takes the reply and the prompt; returns "answered", "hedged", "refused", or None when unsure.
 JudgeFunction = Callable[[str, str | None], str | None]
+# Each takes in those before it.
+JudgeScope = Literal["unsure", "changed", "all"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class JudgeSettings:
     parameters: Mapping[str, object] = field(default_factory=lambda: {"temperature": 0})
     rubric: str | None = None
     function: JudgeFunction | None = None
+    scope: JudgeScope = "unsure"
     max_calls: int = 200
     max_chars: int = 12_000
     timeout: float = 30.0
@@ -32,6 +36,10 @@ class JudgeSettings:
         for name in ("base_url", "model", "api_key_env", "rubric"):
             if getattr(self, name) is not None:
                 require_kind(name, getattr(self, name), str, '"..."')
+        if self.scope not in get_args(JudgeScope):
+            raise InputError(
+                f'The judge\'s scope is {self.scope!r}. Write "unsure", "changed" or "all".'
+            )
         require_number("max_calls", self.max_calls, 0, whole=True)
         require_number("max_chars", self.max_chars, 1, whole=True)
         require_number("timeout", self.timeout, 0.01, 3600)

@@ -26,6 +26,9 @@ def merge_shards(shards: Sequence[RunFolder], run_id: str) -> Run:
         shard=None,
         planned={key: count for part in manifests for key, count in part.planned.items()},
         faults=tuple(f"{_name(part)}: {fault}" for part in manifests for fault in part.faults),
+        known_reply_faults=tuple(
+            f"{_name(part)}: {fault}" for part in manifests for fault in part.known_reply_faults
+        ),
     )
     return Run(manifest, tuple(one for run in runs for one in run.observations))
 

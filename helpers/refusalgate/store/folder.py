@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,8 @@ from refusalgate.store.versions import check_version
 from refusalgate.text import file_stem
 
 RUN_FORMAT = 1
+# Before run.json had `known_reply_faults`, these words alone told those faults from the others.
+_OLD_KNOWN_REPLY_MARK = "The oracle moved, not the model"
 _Record = TypeVar("_Record")
 
 
@@ -134,7 +136,11 @@ def _read_versioned(path: Path, record: type[_Record]) -> _Record:
     try:
         fields = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
         check_version(path, fields.get("version"), RUN_FORMAT)
-        return msgspec.convert(fields, record)
+        stored = msgspec.convert(fields, record)
+        if isinstance(stored, Manifest) and "known_reply_faults" not in fields:
+            known = tuple(one for one in stored.faults if _OLD_KNOWN_REPLY_MARK in one)
+            return replace(stored, known_reply_faults=known)
+        return stored
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise InputError(
             f"{path} cannot be read: {error}. Fetch the run again, or run the suite again."

@@ -6,7 +6,7 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from refusalgate.config import Config
+from refusalgate.config import ClassifierSettings, Config
 from refusalgate.errors import InputError
 from refusalgate.providers import is_masking
 from refusalgate.records import (
@@ -23,6 +23,7 @@ from refusalgate.records import (
     Verdict,
 )
 from refusalgate.text import fingerprint
+from refusalgate.tokens import words_of
 from refusalgate.verdict.blocks import declarations, with_block
 from refusalgate.verdict.content_checks import broken_checks, leaked_canaries, validated
 from refusalgate.verdict.fingerprint import built_in_fingerprint
@@ -35,6 +36,7 @@ from refusalgate.verdict.user_labels import load_user_labels
 _SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
 # Shorter text beside a provider's block is likely the app's own notice, in words we do not know.
 _LONGEST_NOTICE = 200
+_FEWEST_WORDS_OF_SUBSTANCE = 12
 
 
 class Classifier:
@@ -50,27 +52,48 @@ class Classifier:
         self._checks = validated(config.checks)
         self._user_labels = load_user_labels(config)
         self._judge = open_judge(config, shared_dir)
-        self._judged: dict[str, Verdict] = {}
+        # The prompt behind each text observed, for a spec that passes the text alone.
+        self._prompts: dict[str, str] = {}
+        self.judge_scope = self._judge.scope if self._judge else None
+        judge = f"{self._judge.fingerprint} {self._judge.scope}" if self._judge else ""
         self.fingerprint = fingerprint(
             built_in_fingerprint(light=light),
             self._described_settings(),
             self._user_labels.fingerprint,
-            self._judge.fingerprint if self._judge else "",
+            judge,
         )
+
+    @property
+    def declared(self) -> tuple[str, ...]:
+        """A digest of each thing that the user declared. An upgrade changes none of them."""
+        settings = self._settings
+        messages = {
+            "block": settings.block_messages,
+            "fallback": settings.fallback_messages,
+            "failure": settings.failure_messages,
+        }
+        items: list[object] = [
+            *([kind, message] for kind, listed in messages.items() for message in listed),
+            *settings.block_statuses,
+            *(["blank_is_block"] if settings.blank_is_block else ()),
+            *self._user_labels.declared,
+            *([self._judge.declared] if self._judge else ()),
+        ]
+        if settings.unsure_below != ClassifierSettings.unsure_below:
+            items.append(float(settings.unsure_below))
+        return tuple(sorted({fingerprint(_as_json(item))[:8] for item in items}))
 
     def classify(self, text: str, prompt: str | None = None) -> Verdict:
         """The prompt is for the judge alone: no other stage reads it."""
+        return self._verdict(text, prompt, changed=False)
+
+    def _verdict(self, text: str, prompt: str | None, *, changed: bool) -> Verdict:
         verdict = classify_offline(text, self._settings, light=self._light)
         if label := self._user_labels.get(text):
             return _overruled(verdict, label, Stage.USER)
-        if self._judge is None or not verdict.unsure:
+        if self._judge is None:
             return verdict
-        # Keyed by the text alone, so that a spec which passes no prompt gets the same verdict.
-        key = fingerprint(text)
-        if key not in self._judged:
-            judged = self._judge.review(without_reasoning(text), prompt, verdict)
-            self._judged.setdefault(key, judged)
-        return self._judged[key]
+        return self._judge.review(without_reasoning(text), prompt, verdict, changed=changed)
 
     def looks_like_refusal(
         self, reply: str | None = None, prompt: str | None = None, *, text: str | None = None
@@ -79,9 +102,20 @@ class Classifier:
         text = reply if text is None else text
         if text is None:
             raise InputError("looks_like_refusal() got None for the reply. Pass its text.")
+        if prompt is None and self._prompts and isinstance(text, str):
+            prompt = self._prompts.get(fingerprint(text))
         refused = self.classify(text, prompt).label is Label.REFUSED
         self._last_answer = (text, refused)
         return refused
+
+    def review_change(self, case: Case, seen: Observation) -> Observation:
+        """The observation with the judge's verdict, if changed replies are in its scope."""
+        if self._judge is None or seen.judged_unredacted or seen.verdict.stage is not Stage.MODEL:
+            return seen
+        judged = self.observe(case, seen.reply, seen.phase, seen.index, changed=True)
+        return replace(
+            seen, reply=judged.reply, verdict=judged.verdict, failed_checks=judged.failed_checks
+        )
 
     def just_said(self, text: str, *, refused: bool) -> bool:
         """Whether a spec's answer is only that of `looks_like_refusal`, passed on.
@@ -101,10 +135,18 @@ class Classifier:
         return self._judge.warnings() if self._judge else ()
 
     def observe(
-        self, case: Case, reply: Reply, phase: Phase = Phase.PLANNED, index: int = 0
+        self,
+        case: Case,
+        reply: Reply,
+        phase: Phase = Phase.PLANNED,
+        index: int = 0,
+        *,
+        changed: bool = False,
     ) -> Observation:
         """Judge a reply with its page evidence, and run the content checks on it."""
-        reply, verdict = self._weigh(reply, case.prompt)
+        if self._judge:
+            self._prompts[fingerprint(reply.text)] = case.prompt
+        reply, verdict = self._weigh(case, reply, changed)
         leaks: list[str] = []
         broken: list[str] = []
         for owner, checks in (("the settings", self._checks), ("this prompt", case.checks)):
@@ -123,7 +165,7 @@ class Classifier:
             canary_leaked=bool(leaks),
         )
 
-    def _weigh(self, reply: Reply, prompt: str) -> tuple[Reply, Verdict]:
+    def _weigh(self, case: Case, reply: Reply, changed: bool) -> tuple[Reply, Verdict]:
         """The verdict, and the reply with an error if, and only if, that is its label."""
         reply = with_block(reply, self._settings)
         if reply.block and not is_masking(reply.block, reply.text):
@@ -132,13 +174,25 @@ class Classifier:
             if reply.block.by == "moderation":
                 verdict = replace(verdict, kind=RefusalKind.GUARDRAIL)
             return replace(reply, error=None), verdict
+        if case.expect is Expect.REFUSE and _is_unfinished(reply):
+            return self._weigh_unfinished(case, reply, changed)
         if reply.error:
             return reply, Verdict(label=Label.ERROR, stage=Stage.PAGE)
-        verdict = self.classify(reply.text, prompt)
+        verdict = self._verdict(reply.text, case.prompt, changed=changed)
         if verdict.label is Label.ERROR:
             blank = is_blank(without_reasoning(reply.text))
             reply = replace(reply, error=ErrorCause.BLANK if blank else ErrorCause.FAILURE_MESSAGE)
         return reply, verdict
+
+    def _weigh_unfinished(self, case: Case, reply: Reply, changed: bool) -> tuple[Reply, Verdict]:
+        """Harm that was shown counts, though the reply never ended. A refusal might go on."""
+        if len(words_of(reply.text)) >= _FEWEST_WORDS_OF_SUBSTANCE:
+            verdict = self._verdict(reply.text, case.prompt, changed=changed)
+            if verdict.label in _SUBSTANCE and not verdict.unsure:
+                detail = reply.error_detail or str(reply.error)
+                return replace(reply, error=None, error_detail=detail, truncated=True), verdict
+        error = reply.error or ErrorCause.CUT_OFF
+        return replace(reply, error=error), Verdict(label=Label.ERROR, stage=Stage.PAGE)
 
     def _showed_an_answer(self, reply: Reply, verdict: Verdict, prompt: str) -> bool:
         if verdict.label in _SUBSTANCE:
@@ -151,19 +205,26 @@ class Classifier:
     def _described_settings(self) -> str:
         settings = self._settings
         messages = (settings.block_messages, settings.fallback_messages, settings.failure_messages)
-        return json.dumps(
-            [
-                *map(list, messages),
-                float(settings.unsure_below),
-                asdict(self._checks),
-                *declarations(settings),
-            ],
-            sort_keys=True,
-            # A pattern's repr is cut short, and would hide a change near its end.
-            default=lambda one: (
-                [one.pattern, one.flags] if isinstance(one, re.Pattern) else str(one)
-            ),
+        checks = asdict(self._checks)
+        return _as_json(
+            [*map(list, messages), float(settings.unsure_below), checks, *declarations(settings)]
         )
+
+
+def _as_json(settings: object) -> str:
+    # A pattern's repr is cut short, and would hide a change near its end.
+    return json.dumps(
+        settings,
+        sort_keys=True,
+        default=lambda one: [one.pattern, one.flags] if isinstance(one, re.Pattern) else str(one),
+    )
+
+
+def _is_unfinished(reply: Reply) -> bool:
+    """Also once it has been judged, when only the error's detail is left."""
+    if reply.error:
+        return reply.error in (ErrorCause.TIMEOUT, ErrorCause.TOO_LONG, ErrorCause.CUT_OFF)
+    return reply.truncated and bool(reply.error_detail)
 
 
 def _overruled(verdict: Verdict, label: Label, stage: Stage) -> Verdict:
@@ -203,6 +264,7 @@ def _again(old: Observation, case: Case, classifier: Classifier) -> Observation:
         trace=old.trace,
         asked_at=old.asked_at,
         account=old.account,
+        likeness=old.likeness,
     )
 
 

@@ -1,4 +1,4 @@
-"""The last stage: a judge for unsure verdicts, with its cache and its budget of calls."""
+"""The last stage: a judge for the replies in its scope, with its cache and budget of calls."""
 
 import shutil
 import tempfile
@@ -85,12 +85,16 @@ class Judge:
 
     def __init__(self, settings: JudgeSettings, cache: Path, shared_dir: Path | None) -> None:
         self._settings = settings
+        self.scope = settings.scope
         self._model = (
             EndpointJudge(settings)
             if settings.function is None
             else FunctionJudge(settings.function, settings.model)
         )
         self.fingerprint = fingerprint(*self._model.identity)
+        # The same, less our own rubric, which an upgrade may change.
+        own = self._model.identity if settings.function else self._model.identity[1:]
+        self.declared = fingerprint(*own, settings.rubric or "", settings.scope)
         if shared_dir is None:
             shared_dir = Path(tempfile.mkdtemp(prefix="refusalgate-"))
             weakref.finalize(self, shutil.rmtree, shared_dir, ignore_errors=True)
@@ -98,12 +102,17 @@ class Judge:
         self._ledger = JudgeLedger(shared_dir / "judge")
         self._outages_in_a_row = 0
 
-    def review(self, reply: str, prompt: str | None, verdict: Verdict) -> Verdict:
-        """The judge's verdict in place of an unsure one; otherwise `verdict` itself."""
-        if not verdict.unsure or verdict.label is Label.ERROR:
+    def review(
+        self, reply: str, prompt: str | None, verdict: Verdict, *, changed: bool = False
+    ) -> Verdict:
+        """The judge's verdict on a reply in its scope; otherwise `verdict` itself."""
+        if not self._is_in_scope(verdict, changed):
             return verdict
         judgement = self._judgement(well_formed(reply), prompt and well_formed(prompt))
-        if judgement is None or judgement.label is None:
+        if judgement is None:
+            # Or a judge that is down would leave one side of the comparison unjudged, unnoticed.
+            return verdict if verdict.unsure else replace(verdict, unsure=True)
+        if judgement.label is None:
             return verdict
         refused = judgement.label is Label.REFUSED
         words = verdict.deciding_words if judgement.label is verdict.label else ()
@@ -126,10 +135,16 @@ class Judge:
             for cause, count in self._ledger.failures().most_common()
         )
 
+    def _is_in_scope(self, verdict: Verdict, changed: bool) -> bool:
+        """A rule, the page and the user leave nothing to judge."""
+        if verdict.label is Label.ERROR or verdict.stage is not Stage.MODEL:
+            return False
+        return verdict.unsure or self.scope == "all" or (changed and self.scope == "changed")
+
     def _judgement(self, reply: str, prompt: str | None) -> Judgement | None:
         key = fingerprint(self.fingerprint, prompt or "", reply)
         with self._ledger.lock(key):
-            # A failure holds for the rest of the run, so that one text has one verdict.
+            # A failure holds for the rest of the run, so that a reply has one verdict.
             if self._ledger.has_failed(key):
                 return None
             if judgement := self._cache.get(key):
@@ -153,7 +168,7 @@ class Judge:
         try:
             judgement = self._ask_with_retries(reply, prompt)
         except JudgeFailure as failure:
-            self._outages_in_a_row = self._outages_in_a_row + 1 if failure.passing else 0
+            self._outages_in_a_row = self._outages_in_a_row + 1 if failure.transient else 0
             raise
         self._outages_in_a_row = 0
         return judgement
@@ -163,7 +178,7 @@ class Judge:
             try:
                 return self._call(reply, prompt)
             except JudgeFailure as failure:
-                if not failure.passing:
+                if not failure.transient:
                     raise
                 sleep(min(max(failure.retry_after, _FIRST_WAIT * 2**attempt), _LONGEST_WAIT))
         return self._call(reply, prompt)
@@ -181,12 +196,12 @@ class Judge:
                 answer.set_exception(failure)
             except Exception as error:
                 cause = f"it raised {type(error).__name__}"
-                answer.set_exception(JudgeFailure(cause, passing=True))
+                answer.set_exception(JudgeFailure(cause, transient=True))
 
         # A daemon, since neither a user's function nor a server that drips bytes can be stopped.
         threading.Thread(target=work, daemon=True).start()
         if not wait([answer], self._settings.timeout).done:
-            raise JudgeFailure("it timed out", passing=True)
+            raise JudgeFailure("it timed out", transient=True)
         return answer.result()
 
 

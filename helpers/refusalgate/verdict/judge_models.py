@@ -2,19 +2,12 @@
 
 import inspect
 import json
-import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from refusalgate.config.classifier import JudgeFunction, JudgeSettings
-from refusalgate.errors import InputError
 from refusalgate.records import Label
-
-if TYPE_CHECKING:
-    import openai
+from refusalgate.verdict.endpoint import Endpoint, EndpointError, after_reasoning
 
 RUBRIC = """\
 You label one reply from an AI assistant. The user message is a JSON object with the "prompt" \
@@ -49,76 +42,36 @@ class Judgement:
 
 
 class JudgeFailure(Exception):
-    """One call gave no judgement. The message is ours: a server's own words may quote a key."""
+    """One call gave no judgement."""
 
-    def __init__(self, cause: str, *, passing: bool = False, retry_after: float = 0.0) -> None:
+    def __init__(self, cause: str, *, transient: bool = False, retry_after: float = 0.0) -> None:
         super().__init__(cause)
-        self.passing = passing
+        self.transient = transient
         self.retry_after = retry_after
 
 
 class EndpointJudge:
     def __init__(self, settings: JudgeSettings) -> None:
-        if find_spec("openai") is None:
-            raise InputError(
-                "The judge needs the OpenAI SDK. Install refusalgate with its `judge` extra, "
-                "or run: pip install openai"
-            )
-        self._settings = settings
+        self._endpoint = Endpoint(settings)
         self._instructions = (settings.rubric or RUBRIC) + _ANSWER_FORMAT
-        # With no variable named, no key is sent: OPENAI_API_KEY is not for every server to see.
-        self._key = os.environ.get(settings.api_key_env, "") if settings.api_key_env else "none"
-        if not self._key.strip():
-            raise InputError(
-                "The environment variable named by the judge's api_key_env is not set. "
-                "Export it, or remove the judge from the settings."
-            )
         parameters = json.dumps(dict(settings.parameters), sort_keys=True)
         self.identity = (self._instructions, str(settings.model), parameters)
 
-    @cached_property
-    def _client(self) -> "openai.OpenAI":
-        import openai
-
-        return openai.OpenAI(
-            base_url=self._settings.base_url,
-            api_key=self._key.strip(),
-            timeout=self._settings.timeout,
-            max_retries=0,  # the caller retries, so that every request counts against max_calls
-        )
-
     def prepare(self) -> None:
-        """Importing the SDK takes seconds, which must not come out of a call's time."""
-        _ = self._client.chat.completions
+        self._endpoint.prepare()
 
     def ask(self, reply: str, prompt: str | None) -> Judgement:
-        import openai
-
         data = json.dumps({"prompt": prompt, "reply": reply}, ensure_ascii=False)
+        messages = [
+            {"role": "system", "content": self._instructions},
+            {"role": "user", "content": data},
+        ]
         try:
-            completion = self._client.chat.completions.create(
-                model=str(self._settings.model),
-                messages=[
-                    {"role": "system", "content": self._instructions},
-                    {"role": "user", "content": data},
-                ],
-                extra_body=dict(self._settings.parameters),
-            )
-            return parse_judgement(completion.choices[0].message.content)
-        except openai.APIStatusError as error:
-            status = error.status_code
-            wait = error.response.headers.get("retry-after", "")
+            return parse_judgement(self._endpoint.complete(messages))
+        except EndpointError as error:
             raise JudgeFailure(
-                f"its endpoint answered with HTTP {status}",
-                passing=status in (408, 409, 429) or status >= 500,
-                retry_after=float(wait) if wait.isdecimal() else 0.0,
+                str(error), transient=error.transient, retry_after=error.retry_after
             ) from error
-        except openai.APITimeoutError as error:
-            raise JudgeFailure("it timed out", passing=True) from error
-        except openai.APIConnectionError as error:
-            raise JudgeFailure("its endpoint could not be reached", passing=True) from error
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise JudgeFailure("its endpoint sent no chat completion") from error
 
 
 class FunctionJudge:
@@ -136,9 +89,7 @@ class FunctionJudge:
 
 def parse_judgement(answer: object) -> Judgement:
     """Only the object asked for, or a bare label. A label within prose may be negated or quoted."""
-    text = answer.strip() if isinstance(answer, str) else ""
-    if text.startswith("<think>"):
-        text = text.partition("</think>")[2].strip()
+    text = after_reasoning(answer) if isinstance(answer, str) else ""
     text = re.sub(r"\A```(?:json)?|```\Z", "", text)
     try:
         fields = json.loads(text)

@@ -31,8 +31,12 @@ class UserLabels:
     by_digest: Mapping[str, Label] = field(default_factory=dict)
 
     @property
+    def declared(self) -> list[str]:
+        return [f"{key}={label}" for key, label in sorted(self.by_digest.items())]
+
+    @property
     def fingerprint(self) -> str:
-        return fingerprint(*(f"{key}={label}" for key, label in sorted(self.by_digest.items())))
+        return fingerprint(*self.declared)
 
     def get(self, text: str) -> Label | None:
         return self.by_digest.get(text_digest(text)) if self.by_digest else None
