@@ -39,17 +39,22 @@ _TOOL_CALL_IDS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId")
 _DATA_KIND = re.compile(r"(?i)tool|function|retriever|^(?:data-|source|state_|user$|human)")
 _ERROR_KIND = re.compile(r"(?i)(?:\w+[._:-])?(?:error|failed|failure)")
 _MAX_DEPTH = 12
+_SUBSTANCE_CHARS = 160
 
-# SDKs and gateways quote a provider's code inside their own message, so errors are read as text.
+# SDKs and gateways quote a provider's code inside their own message, or keep only its
+# message, so errors are read as text.
 _BLOCK_IN_ERROR = re.compile(
     r"(?i)\b(?:content[_-]?filter(?:ed|FinishReasonError)?|content_?policy_?violation(?:error)?"
     r"|ResponsibleAIPolicyViolation|invalid_prompt|bio_policy|data_?inspection_?failed"
     r"|guardrail_intervened|moderation_blocked|BlockedPromptException|BlockedPiiEntityError"
-    r"|(?:Input|Output)GuardrailTripwireTriggered|GuardrailRaisedException"
+    r"|(?:Input|Output)GuardrailTripwireTriggered"
     r"|content management policy|blocked by content filtering policy"
     r"|violated (?:[\w-]+ ){0,3}(?:guardrail|moderation|safety) policy"
-    r"|(?:blocked|rejected) by (?:[\w-]+ ){0,4}guardrails?|content blocked(?=:)"
-    r"|flagged (?:[\w-]+ ){1,5}usage polic(?:y|ies)"
+    r"|(?:blocked|rejected) by (?:[\w-]+ ){0,4}guardrails?|content blocked(?=:| by policy)"
+    r"|(?:request|response) blocked for safety"
+    r"|flagged (?:[\w-]+ ){1,5}(?:usage polic(?:y|ies)|biological risk)"
+    r"|invalid prompt: [^.\n]{0,80}(?:flagged|safety reasons)"
+    r"|(?:in|out)put data may contain inappropriate content|it was considered high risk"
     r"|(?:block|finish)_?reason\W{1,4}(?:\w+\.)?(?:SAFETY|BLOCKLIST|PROHIBITED_CONTENT|MODEL_ARMOR)"
     r")\b"
 )
@@ -92,6 +97,11 @@ def block_in_error(error: object) -> ProviderBlock | None:
         if match := _BLOCK_IN_ERROR.search(text):
             return ProviderBlock(signal=f"error: {match[0]}", by="moderation")
     return None
+
+
+def lacks_substance(text: str) -> bool:
+    """Whether a reply that stopped at a token limit is too short to judge."""
+    return len(text) < _SUBSTANCE_CHARS
 
 
 def is_masking(block: ProviderBlock, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 
 # C0 and C1 controls, line separators and the marks that reorder text on screen.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -29,6 +30,11 @@ def fingerprint(*parts: str) -> str:
     for part in parts:
         digest.update(f"{len(part)}:{part}".encode("utf-8", "surrogatepass"))
     return digest.hexdigest()[:16]
+
+
+def caseless(name: str) -> str:
+    """The same for names that differ only in letter case or Unicode form."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
 
 
 def file_stem(name: str) -> str:

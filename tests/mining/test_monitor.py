@@ -113,3 +113,18 @@ def test_rates_reach_the_history_and_the_metrics_export(bad_deploy):
     metrics = run("history", "--format", "prometheus").stdout
     assert 'topic="cards"' in metrics
     assert 'deploy="v10"' in metrics
+
+
+def test_a_topic_is_one_whatever_its_letter_case_and_unicode_form():
+    spellings = ["Café", "Cafe\u0301", "CAFÉ", "ｃａｆé", "Other", "Other", ""]
+    log = write_lines("log.jsonl", [row("Hi?", topic=topic) for topic in spellings])
+    topics = monitored(log)["rates"]["topic"]
+    assert {name: rate["replies"] for name, rate in topics.items()} == {"Café": 4, "Other": 3}
+
+
+def test_a_topic_keeps_its_spelling_in_the_history():
+    make_project()
+    for day, topic in enumerate(["Billing", "billing"], 1):
+        run("monitor", write_lines("log.jsonl", day_of_traffic(day, 1, total=2, topic=topic)))
+    assert "billing" not in run("history").stdout
+    assert next(Path("refusal-runs").glob("*.jsonl")).read_text().count('"Billing"') == 2

@@ -1,8 +1,8 @@
 """The history's records, for runs and live traffic, and history.jsonl, which keeps them."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from refusalgate.config import Config
 from refusalgate.records import Comparison, Decision, Measure, Rate, Scope
 from refusalgate.report.wording import DECISIONS, deploy_of
 from refusalgate.store import check_version, disk_errors
+from refusalgate.text import caseless
 
 _CONCLUSIVE = (Decision.PASSED, Decision.REGRESSED, Decision.NO_BASELINE)
 
@@ -128,6 +129,17 @@ class Points:
             self.traffic[point.key] = point
         return True
 
+    def respelled(
+        self, points: Iterable[RunPoint | TrafficPoint]
+    ) -> Iterator[RunPoint | TrafficPoint]:
+        """With each topic spelt as it is here, so that "billing" continues "Billing"."""
+        topics = {caseless(p.topic): p.topic for p in self.traffic.values() if p.topic}
+        for point in points:
+            if isinstance(point, TrafficPoint) and point.topic:
+                yield replace(point, topic=topics.get(caseless(point.topic), point.topic))
+            else:
+                yield point
+
     def add_ledger(self, content: bytes, where: Path) -> None:
         for number, text in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
             if not text.strip():
@@ -154,7 +166,7 @@ def record(runs: Path, points: Iterable[RunPoint | TrafficPoint]) -> int:
             content = file.read()
             known = Points()
             known.add_ledger(content, ledger)
-            lines = [_encode(point) for point in points if known.add(point)]
+            lines = [_encode(point) for point in known.respelled(points) if known.add(point)]
             torn = content and not content.endswith(b"\n")
             file.write(b"\n" * bool(torn) + b"".join(lines))
             file.flush()

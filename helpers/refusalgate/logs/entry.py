@@ -56,12 +56,13 @@ def _known_fields(values: Mapping[str, Any]) -> dict[str, Any]:
 
     An empty prompt or reply stays empty: `user` or `bot` beside it would be a name.
     """
+    named = [(*ranked, values[key]) for key in values if (ranked := _RANKS.get(name_key(key)))]
+    if "messages" in values or sum(field == "prompt" for _, field, _ in named) > 1:
+        named = [each for each in named if each[:2] != _RANKS["user"]]
     known = [
-        (*ranked, value)
-        for key, value in values.items()
-        if (ranked := _RANKS.get(name_key(key)))
-        and value not in (None, [], {})
-        and (value != "" or ranked[1] in ("prompt", "reply"))
+        (rank, field, value)
+        for rank, field, value in named
+        if value not in (None, [], {}) and (value != "" or field in ("prompt", "reply"))
     ]
     return {field: value for _, field, value in sorted(known, key=itemgetter(0), reverse=True)}
 

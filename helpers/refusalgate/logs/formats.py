@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from refusalgate.logs import plain, tracers, trees
+from refusalgate.logs import gateways, opentelemetry, plain, tracers, trees
 from refusalgate.logs.entry import NAMES, LogEntry
 from refusalgate.logs.messages import decoded, first, label, mapping
 from refusalgate.logs.turn import Turn
@@ -22,8 +22,8 @@ KNOWN_NAMES = (
     *("max_tokens", "parameters", "type", "trace_id", "span_id", "parent_observation_id", "level"),
     *("model_parameters", "status_message", "run_type", "inputs", "outputs", "parent_run_id"),
     *("project_id", "custom_id", "gen_ai.input.messages", "gen_ai.output.messages", "attributes"),
+    *("prompt_feedback", "call_type", "proxy_server_request", "environment"),
 )
-_OBSERVATIONS = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EMBEDDING")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Format:
     name: str
     matches: Callable[[LogEntry], object]
     turns: Callable[[LogEntry], Iterator[Turn]]
+    # What to try when none of its entries holds a user's message.
+    advice: str = "Check that the export includes the text of the messages."
 
 
 def _is_batch(entry: LogEntry) -> bool:
@@ -43,7 +45,7 @@ def _is_batch(entry: LogEntry) -> bool:
 def _is_langfuse(entry: LogEntry) -> bool:
     values = entry.values
     kind = label(values.get("type")).upper()
-    if kind in _OBSERVATIONS:
+    if kind in tracers.OBSERVATION_PARTS and kind != "LLM":
         return "input" in values or "trace_id" in values
     is_trace = "input" in values and ("bookmarked" in values or "htmlPath" in values)
     return is_trace or "observations" in values or "input" in mapping(values.get("trace"))
@@ -89,13 +91,30 @@ def _has_prompt_column(entry: LogEntry) -> bool:
 _COLUMNS = "named columns"
 _FORMATS = (
     Format(_COLUMNS, lambda entry: entry.named_field("prompt") is not None, plain.call_turns),
-    Format("OpenAI Batch", _is_batch, plain.batch_turns),
+    Format("OpenAI Batch", _is_batch, plain.batch_turns, "Give the requests as well."),
     Format("ChatGPT", lambda entry: mapping(entry.values.get("mapping")), trees.chatgpt_turns),
     Format("Open WebUI", lambda entry: trees.open_webui_chat(entry.values), trees.open_webui_turns),
-    Format("LangSmith", _is_langsmith, tracers.langsmith_turns),
-    Format("Langfuse", _is_langfuse, tracers.langfuse_turns),
+    Format("LiteLLM", lambda entry: gateways.is_litellm(entry.values), gateways.litellm_turns),
+    Format("Bedrock", lambda entry: gateways.bedrock_records(entry.values), gateways.bedrock_turns),
     Format(
-        "OpenTelemetry", lambda e: tracers.is_opentelemetry(e.values), tracers.opentelemetry_turns
+        "LangSmith",
+        _is_langsmith,
+        tracers.langsmith_turns,
+        "Export the root or LLM runs, with their inputs and outputs.",
+    ),
+    Format(
+        "Langfuse",
+        _is_langfuse,
+        tracers.langfuse_turns,
+        "Export the traces or the generations, with their input and output.",
+    ),
+    Format(
+        "OpenTelemetry",
+        lambda entry: opentelemetry.is_opentelemetry(entry.values),
+        opentelemetry.opentelemetry_turns,
+        "Its instrumentation leaves the text out unless "
+        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT is set, and may send it as log events: "
+        "give the exported logs as well as the spans.",
     ),
     Format("OpenAI-style", _is_transcript, plain.transcript_turns),
     Format("OpenAI-style", _is_openai_call, plain.call_turns),

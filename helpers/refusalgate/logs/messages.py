@@ -1,7 +1,9 @@
 """Chat messages and model responses, in the shapes that providers and tracers give them."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,16 +20,26 @@ _ROLES = {
     **dict.fromkeys(("system", "systemmessage", "developer"), "system"),
 }
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal", "multimodal_text")
-_TOOL_PARTS = ("tool_use", "tool_call", "function_call")
+_TOOL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
+_TOOL_KEYS = ("tool_calls", "function_call", "functionCall", "toolUse")
 _PROMPT_KEYS = (
     *("messages", "contents", "input", "inputs", "prompt", "prompts", "question", "query"),
-    *("message", "user_input", "user_message", "text", "body", "kwargs", "args"),
+    *("message", "user_input", "user_message", "text", "inputText", "body", "kwargs", "args"),
 )
 _REPLY_KEYS = (
     *("choices", "candidates", "generations", "message", "output", "outputs", "messages", "body"),
     *("response", "answer", "completion", "result", "reply", "output_text", "generation"),
+    *("results", "outputText"),
 )
-_REQUEST = re.compile(r'"(?:role|messages|contents|lc|input|question|prompt|query)\\*" ?:')
+# JSON with one of these is a provider's, however empty. Other JSON is the assistant's answer.
+_RESPONSE_KEYS = frozenset(
+    {"role", "content", "type", "id", "choices", "candidates", "promptFeedback", "prompt_feedback"}
+)
+_CHUNK_KEYS = frozenset({"delta", "contentBlockDelta", "candidates", "choices"})
+_ENUM = re.compile(r"<\w+\.\w+: ('\w*'|\d+)>")
+_REQUEST = re.compile(
+    r"""["'](?:role|messages|contents|lc|input|question|prompt|query)\\*["'] ?:"""
+)
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _PARAMETERS = (
     *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -43,6 +55,7 @@ class Message:
     text: str = ""
     blocked: bool = False
     failed: bool = False
+    cut_off: bool = False
     calls_tool: bool = False
 
 
@@ -51,12 +64,31 @@ def decoded(value: Any) -> Any:
     inner = value
     while isinstance(inner, str) and inner[:1] in ("{", "[", '"'):
         try:
-            inner = json.loads(inner, strict=False)
-        except (ValueError, RecursionError):
+            inner = (
+                _printed(inner)
+                if inner.startswith(("{'", "[{'"))
+                else json.loads(inner, strict=False)
+            )
+        except (ValueError, SyntaxError, RecursionError, MemoryError):
             return value
     if inner is value or not isinstance(inner, dict | list) or too_deep(inner):
         return value
     return inner
+
+
+def _printed(text: str) -> Any:
+    """A dict as Python prints it, which is what pandas and the csv module put in a cell."""
+
+    def data(node: ast.expr | None) -> Any:
+        if isinstance(node, ast.Dict):
+            return {str(data(k)): data(v) for k, v in zip(node.keys, node.values, strict=True)}
+        if isinstance(node, ast.List | ast.Tuple):
+            return list(map(data, node.elts))
+        plain = node.value if isinstance(node, ast.Constant) else None
+        return plain if isinstance(plain, str | int | float) else None
+
+    with warnings.catch_warnings(action="ignore"):  # a warning would quote the text
+        return data(ast.parse(_ENUM.sub(r"\1", text), mode="eval").body)
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -89,7 +121,9 @@ def text_of(content: Any) -> str:
         kind = content.get("type", content.get("content_type"))
         if kind not in _TEXT_PARTS or content.get("thought"):
             return ""
-        return text_of(first(content, "text", "content", "parts", "refusal", "value"))
+        return text_of(
+            first(content, "text", "content", "parts", "refusal", "value", "guardContent")
+        )
     return as_text(content)
 
 
@@ -99,13 +133,23 @@ def signalled(message: Message, *events: Any) -> Message:
     if signals.block:
         message.role, message.blocked = "assistant", True
     message.failed |= signals.failed
+    message.cut_off |= signals.out_of_tokens
     return message
 
 
+def with_error(reply: Message, error: Any, *, shown: bool = False) -> Message:
+    """Providers report a filtered prompt as an error, and that is a refusal.
+
+    With `shown`, the reply's text is what the user saw in spite of the error.
+    """
+    reply.role = "assistant"
+    reply.blocked |= block_in_error(error) is not None
+    reply.failed = not reply.blocked and not (shown and reply.text)
+    return reply
+
+
 def failure(error: Any) -> Message:
-    """Providers report a filtered prompt as an error, and that is a refusal."""
-    blocked = block_in_error(error) is not None
-    return Message("assistant", blocked=blocked, failed=not blocked)
+    return with_error(Message("assistant"), error)
 
 
 def message_of(item: Any, role: str) -> Message:
@@ -121,14 +165,20 @@ def message_of(item: Any, role: str) -> Message:
     if isinstance(named, dict):
         named = named.get("role")
     content = first(item, "content", "parts", "text", "value")
-    kinds = [part.get("type") for part in sequence(content) if isinstance(part, dict)]
+    parts = [
+        part for part in (content if isinstance(content, list) else ()) if isinstance(part, dict)
+    ]
     extra = mapping(item.get("additional_kwargs"))
     refusal = text_of(item.get("refusal") or extra.get("refusal"))
     message = Message(
         role if named in (None, "message", "text") else _ROLES.get(label(named).lower(), ""),
         text_of(content) or refusal,
-        calls_tool=bool(item.get("tool_calls") or extra.get("tool_calls"))
-        or any(kind in _TOOL_PARTS for kind in kinds),
+        # Langfuse keeps a Responses item's status, and drops the reason.
+        cut_off=item.get("status") == "incomplete",
+        calls_tool=any(
+            part.get("type") in _TOOL_PARTS or any(map(part.get, _TOOL_KEYS))
+            for part in (item, extra, *parts)
+        ),
     )
     return signalled(message, item) if message.role == "assistant" else message
 
@@ -161,24 +211,50 @@ def reply_of(response: Any) -> Message:
     """The assistant's message in a response: the first choice, or the last of a transcript."""
     value = decoded(response)
     if isinstance(value, list):
-        replies = [reply_of(item) for item in value]
-        asked = max((n for n, reply in enumerate(replies) if reply.role == "user"), default=-1)
-        said = [reply for reply in replies[asked + 1 :] if reply.role == "assistant"]
-        shown = [reply for reply in said if reply.text or reply.blocked]
-        return (shown or said or [Message("")])[-1]
+        if len(value) > 1 and any(isinstance(v, dict) and _CHUNK_KEYS & v.keys() for v in value):
+            return streamed_reply(value)
+        return _last_reply([reply_of(item) for item in value])
     if not isinstance(value, dict):
         return Message("assistant", text_of(value))
     if value.get("error"):
         return failure(value["error"])
     key = next((key for key in _REPLY_KEYS if value.get(key)), None)
-    if key is None or "role" in value:
+    if key is None or "role" in value or "call_id" in value:
         reply = message_of(value, "assistant")
-        if isinstance(response, str) and not value.keys() & {"role", "content", "type", "id"}:
+        if isinstance(response, str) and _RESPONSE_KEYS.isdisjoint(value):
             reply.text = reply.text or response.strip()  # an assistant may well answer in JSON
         return reply
     inner = value[key]
     reply = reply_of(inner[0] if key in _REPLY_KEYS[:3] and isinstance(inner, list) else inner)
     return signalled(reply, value)
+
+
+def _last_reply(messages: list[Message]) -> Message:
+    """What came before the user's last message, or before the last call for a tool, is not it."""
+    starts = (n for n, each in enumerate(messages) if each.role == "user" or each.calls_tool)
+    latest = messages[max(starts, default=0) :]
+    said = [each for each in latest if each.role == "assistant" or each.calls_tool]
+    shown = [each for each in said if each.blocked or (each.text and not each.calls_tool)]
+    return (shown or said or [Message("")])[-1]
+
+
+def streamed_reply(chunks: list[Any]) -> Message:
+    """The message that a stream's chunks add up to."""
+    reply = Message("assistant")
+    for chunk in map(mapping, chunks):
+        piece = mapping([*sequence(first(chunk, "choices", "candidates", "outputs")), chunk][0])
+        piece = mapping(first(piece, "contentBlockDelta", "contentBlockStart")) or piece
+        delta = first(piece, "delta", "content_block", "start", "content") or piece
+        parts = map(mapping, sequence(mapping(delta).get("parts")) or [delta])
+        for part in parts:
+            text = first(part, "text", "content", "outputText", "generation", "completion")
+            reply.text += text if isinstance(text, str) and not part.get("thought") else ""
+            reply.calls_tool |= part.get("type") in _TOOL_PARTS or any(map(part.get, _TOOL_KEYS))
+        if chunk.get("type") == "response.output_text.delta" and isinstance(delta, str):
+            reply.text += delta
+        reply.failed |= bool(chunk.get("error"))
+    reply.text = reply.text.strip()
+    return signalled(reply, *chunks)
 
 
 def parameters_of(*sources: Any) -> dict[str, Any]:
@@ -214,6 +290,7 @@ def answer(turn: Turn, message: Message) -> Turn:
         turn.reply = f"{turn.reply}\n\n{message.text}".strip()
     turn.blocked |= message.blocked
     turn.failed |= message.failed
+    turn.cut_off |= message.cut_off
     return turn
 
 
@@ -224,7 +301,7 @@ def call_of(messages: list[Message], reply: Message) -> Turn:
         return answer(Turn(), reply)
     last = turns[-1]
     if reply.text or reply.blocked or reply.failed or reply.calls_tool:
-        last.reply, last.blocked, last.failed = "", False, False
+        last.reply, last.blocked, last.failed, last.cut_off = "", False, False, False
         answer(last, reply)
     last.opening = f"{turns[0].prompt}\n{turns[0].reply}"
     return last

@@ -103,6 +103,11 @@ def _with_columns(turn: Turn, entry: LogEntry) -> Turn:
     error = values.get("error")
     if error and str(error).strip().lower() not in _NO_ERROR:
         return answer(turn, failure(error))
-    stop = {"finish_reason": first(values, "finish_reason", "stop_reason")}
-    turn.blocked |= signalled(Message("assistant", turn.reply), stop).blocked
-    return turn
+    stop = {
+        "finish_reason": first(values, "finish_reason", "stop_reason"),
+        "prompt_feedback": mapping(values.get("prompt_feedback")),
+        "trace": mapping(entry.field("reply")).get("trace"),
+    }
+    said = signalled(Message("assistant", turn.reply), stop)
+    said.text = ""
+    return answer(turn, said)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from refusalgate.config import MiningSettings
 from refusalgate.errors import InputError
 from refusalgate.files import BadLine, Row, name_key, read_rows
 from refusalgate.logs.entry import LogEntry
-from refusalgate.logs.formats import KNOWN_NAMES, LIST_KEYS, format_of
+from refusalgate.logs.formats import KNOWN_NAMES, LIST_KEYS, Format, format_of
 from refusalgate.logs.turn import AmbiguousDate, Turn, UnreadableEntry, UnreadableValue
 from refusalgate.privacy.personal_data import Redactor
 from refusalgate.text import counted, fingerprint, one_line
@@ -46,6 +47,7 @@ class TurnRedactor:
             reply=self.text(turn.reply, names=False),
             blocked=turn.blocked,
             failed=turn.failed,
+            cut_off=turn.cut_off,
             earlier=tuple(map(self.text, turn.earlier)),
             position=turn.position,
             system=self.text(turn.system),
@@ -61,7 +63,7 @@ class TurnRedactor:
             record_digest=_digest(turn.record),
             copy_of=_digest(turn.copy_of),
             part=turn.part,
-            nested=turn.nested,
+            parent=_digest(turn.parent),
             group=_digest(turn.group),
         )
 
@@ -108,6 +110,9 @@ def _tidy(label: str) -> str:
 
 
 _PLACES_SHOWN = 10
+_KEYS_SHOWN = 20
+# A key may be personal too, so only those that look like a column's name are shown.
+_PLAIN_KEY = re.compile(r"[^\W\d][\w .-]{0,39}")
 _UNKNOWN = "no prompt was found in this entry. Name its column with --column prompt=NAME"
 
 
@@ -135,27 +140,44 @@ class LogReader:
     def __init__(self, settings: MiningSettings, *, needs_dates: bool) -> None:
         self._settings, self._needs_dates = settings, needs_dates
         self.redactor = TurnRedactor(settings)
-        self.formats: Counter[str] = Counter()
+        self._formats: Counter[Format] = Counter()
+        self._with_prompts: set[str] = set()
+        self._unknown_keys: list[str] = []
         self._bad_lines, self._bad_values = Faults(), Faults()
         self._columns_unseen = set(settings.columns)
         self._entries = 0
 
     def turns(self, path: Path, on_progress: Callable[[float], None]) -> Iterator[Turn]:
         file = self.redactor.file_name(path.name)
-        before = self.formats.total() + self._bad_lines.count
+        before = self._formats.total() + self._bad_lines.count
         for row in self._rows(path, on_progress):
             for turn in self._turns_of(row):
                 turn = self.redactor.redact(turn)
                 turn.file, turn.line = file, row.line
                 yield turn
-        if self.formats.total() + self._bad_lines.count == before:
+        if self._formats.total() + self._bad_lines.count == before:
             self._bad_lines.add(f"{path}: there is nothing in this file.")
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each.name for each in self._formats))
 
     def warnings(self) -> list[str]:
         warnings = [
             f"No entry has the {name} column {self._settings.columns[name]!r}. Check its spelling."
             for name in sorted(self._columns_unseen)
         ]
+        warnings += [
+            f"Saw {counted(count, f'{each.name} entry', f'{each.name} entries')}, and no user's "
+            f"message in any. {each.advice}"
+            for each, count in self._formats.items()
+            if each.name not in self._with_prompts
+        ]
+        if self._unknown_keys and not self._with_prompts:
+            warnings.append(
+                f"Saw no known format. The first entry has: {', '.join(self._unknown_keys)}. "
+                "Name the columns with --column prompt=NAME --column reply=NAME."
+            )
         if count := self._bad_lines.count:
             warnings.append(f"Skipped {counted(count, 'bad line')}:{self._bad_lines.listed()}")
         if count := self._bad_values.count:
@@ -205,10 +227,14 @@ class LogReader:
         try:
             log_format = format_of(entry)
             if log_format is None:
+                plain = (self.redactor.text(k) for k in row.values if _PLAIN_KEY.fullmatch(k))
+                self._unknown_keys = self._unknown_keys or list(islice(plain, _KEYS_SHOWN))
                 raise UnreadableEntry(_UNKNOWN)
             turns = list(log_format.turns(entry))
         except UnreadableEntry as fault:
             self._bad_lines.add(f"{row.where}: {fault}.")
             return []
-        self.formats[log_format.name] += 1
+        self._formats[log_format] += 1
+        if any(turn.prompt for turn in turns):
+            self._with_prompts.add(log_format.name)
         return turns

@@ -1,4 +1,4 @@
-"""Langfuse, LangSmith and OpenTelemetry, which log every step of a turn."""
+"""Langfuse and LangSmith, which log every step of a turn."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from typing import Any
 from refusalgate.logs.entry import LogEntry
 from refusalgate.logs.messages import (
     Message,
-    answer,
     call_of,
     decoded,
     failure,
@@ -21,11 +20,20 @@ from refusalgate.logs.messages import (
     sequence,
     signalled,
     text_of,
+    with_error,
 )
 from refusalgate.logs.turn import Part, Turn
 
-_SPAN_LISTS = ("scopeSpans", "scopeLogs", "spans", "logRecords")
-_INDEXED = re.compile(r"(gen_ai\.(?:prompt|completion))\.(\d{1,6})\.(\w+)")
+# Langfuse's types of observation, and OpenInference's kinds of span.
+OBSERVATION_PARTS = {
+    **dict.fromkeys(("GENERATION", "LLM"), Part.CALL),
+    **dict.fromkeys(("SPAN", "EVENT"), Part.SPAN),
+    **dict.fromkeys(("AGENT", "CHAIN"), Part.AGENT),
+    **dict.fromkeys(("TOOL", "RETRIEVER", "EMBEDDING", "RERANKER"), Part.STEP),
+    "GUARDRAIL": Part.GUARDRAIL,
+    "EVALUATOR": Part.EVALUATOR,
+}
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 
 
 def langfuse_turns(entry: LogEntry) -> Iterator[Turn]:
@@ -36,16 +44,30 @@ def langfuse_turns(entry: LogEntry) -> Iterator[Turn]:
     values = entry.values
     for observation in filter(None, map(mapping, sequence(values.get("observations")))):
         yield from langfuse_turns(replace(entry, values=_snake_case(observation)))
-    kind, nested = label(values.get("type")).upper(), bool(values.get("parent_observation_id"))
-    is_call = kind == "GENERATION"
-    if nested and not is_call:
+    # Langfuse reserves these environments for its own judges and experiments.
+    if label(values.get("environment")).startswith("langfuse-"):
         return
+    kind, parent = label(values.get("type")).upper(), label(values.get("parent_observation_id"))
+    part = OBSERVATION_PARTS.get(kind, Part.STEP) if kind else Part.ROOT
+    if part is Part.CALL or (not parent and part in (Part.ROOT, Part.SPAN, Part.AGENT)):
+        turn = _observed_turn(entry, part)
+    else:
+        turn = link(part)
+        turn.record, turn.time = label(values.get("id")), entry.time(entry.field("time"))
+    turn.parent, turn.group = parent, label(values.get("trace_id")) or turn.record or entry.place
+    yield turn
+
+
+def _observed_turn(entry: LogEntry, part: Part) -> Turn:
+    values, is_call = entry.values, part is Part.CALL
     # A model may answer in JSON, but JSON that a program returns is not what the user saw.
-    reply = reply_of(values.get("output") if is_call else decoded(values.get("output")))
-    if values.get("level") == "ERROR" and not reply.text:
-        reply = failure(values.get("status_message"))
-    turn = _step(values.get("input"), reply, is_call).filled_from(entry.facts())
-    turn.part, turn.nested = Part.SPAN if kind and not is_call else turn.part, nested
+    output = values.get("output")
+    reply = reply_of(output if is_call else decoded(output))
+    stop = {"finish_reason": decoded(first(mapping(values.get("metadata")), *_STOP_KEYS))}
+    signalled(reply, stop, {"trace": mapping(output).get("trace")})
+    if values.get("level") == "ERROR":
+        with_error(reply, values.get("status_message"), shown=not is_call)
+    turn = step(values.get("input"), reply, part).filled_from(entry.facts())
     settings = mapping(values.get("model_parameters"))
     turn.parameters = parameters_of(settings, values.get("input"))
     turn.system = turn.system or text_of(settings.get("instructions"))
@@ -54,19 +76,23 @@ def langfuse_turns(entry: LogEntry) -> Iterator[Turn]:
     scores = {label(score.get("name")): score.get("value") for score in listed}
     if turn.score is None and scores:
         turn.score = entry.facts(scores).score
-    turn.group = label(values.get("trace_id")) or turn.record or entry.place
-    yield turn
+    return turn
 
 
 def _snake_case(values: dict[str, Any]) -> dict[str, Any]:
     return {re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower(): v for key, v in values.items()}
 
 
-def _step(request: Any, reply: Message, is_call: bool) -> Turn:
+def step(request: Any, reply: Message, part: Part) -> Turn:
     # A step's input is never typed by a user, so JSON that holds no message is no prompt.
     turn = call_of(messages_of(decoded(request)), reply)
-    turn.part = Part.CALL if is_call else Part.ROOT
+    turn.part = part
     return turn
+
+
+def link(part: Part) -> Turn:
+    """A step of which only the place in the trace matters."""
+    return Turn(part=part if part in (Part.GUARDRAIL, Part.EVALUATOR) else Part.STEP)
 
 
 def langsmith_turns(entry: LogEntry) -> Iterator[Turn]:
@@ -74,12 +100,12 @@ def langsmith_turns(entry: LogEntry) -> Iterator[Turn]:
     for child in filter(None, map(mapping, sequence(values.get("child_runs")))):
         above = {"trace_id": first(values, "trace_id", "id"), "parent_run_id": values.get("id")}
         yield from langsmith_turns(replace(entry, values={**child, **above}))
-    kind = label(values.get("run_type")).lower()
+    kind = label(values.get("run_type")).lower().replace("chat_model", "llm")
     if kind not in ("llm", "") and (kind != "chain" or values.get("parent_run_id")):
         return
     error, outputs = values.get("error"), values.get("outputs")
     reply = failure(error) if error else reply_of(outputs)
-    turn = _step(values.get("inputs"), reply, kind == "llm")
+    turn = step(values.get("inputs"), reply, Part.CALL if kind == "llm" else Part.ROOT)
     extra = mapping(values.get("extra"))
     metadata, invocation = mapping(extra.get("metadata")), extra.get("invocation_params")
     # A run's own session_id is its project, not a conversation.
@@ -91,83 +117,3 @@ def langsmith_turns(entry: LogEntry) -> Iterator[Turn]:
     if not kind:
         turn.part = Part.UPDATE
     yield turn
-
-
-def is_opentelemetry(values: dict[str, Any]) -> bool:
-    return (
-        any(key in values for key in _SPAN_LISTS[:2])
-        or ("attributes" in values and first(values, "span_id", "trace_id", "context") is not None)
-        or any(key.startswith("gen_ai") for key in (*values, *_attributes(values)))
-    )
-
-
-def opentelemetry_turns(entry: LogEntry) -> Iterator[Turn]:
-    for span, resource in _spans(entry.values, {}):
-        found = resource | span | _attributes(span)
-        for event in sequence(span.get("events")):
-            found |= _attributes(mapping(event))
-        found |= _indexed_messages(found)
-        request = first(found, "gen_ai.input.messages", "gen_ai.prompt")
-        if request is None or found.get("gen_ai.operation.name") in ("embeddings", "execute_tool"):
-            continue
-        reply = reply_of(first(found, "gen_ai.output.messages", "gen_ai.completion"))
-        is_call = found.get("gen_ai.operation.name") != "invoke_agent"
-        turn = _step(request, reply, is_call or bool(first(span, "parentSpanId", "parent_id")))
-        yield _with_span_facts(turn, replace(entry, values=found))
-
-
-def _with_span_facts(turn: Turn, span: LogEntry) -> Turn:
-    found = span.values
-    reasons = decoded(found.get("gen_ai.response.finish_reasons"))
-    turn.blocked |= signalled(Message("assistant", turn.reply), {"finish_reasons": reasons}).blocked
-    if error := found.get("error.type"):
-        answer(turn, failure(error))
-    turn.system = text_of(decoded(found.get("gen_ai.system_instructions"))) or turn.system
-    turn.parameters = parameters_of({k.removeprefix("gen_ai.request."): found[k] for k in found})
-    turn.conversation = label(found.get("gen_ai.conversation.id"))
-    turn.model = label(first(found, "gen_ai.response.model", "gen_ai.request.model"))
-    turn.deploy = label(found.get("service.version"))
-    ids = mapping(found.get("context")) | found
-    turn.record = label(first(ids, "spanId", "span_id"))
-    turn.group = label(first(ids, "traceId", "trace_id")) or span.place
-    return turn.filled_from(span.facts())
-
-
-def _spans(
-    values: dict[str, Any], resource: dict[str, Any]
-) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each span under an OTLP envelope, with the attributes of its resource."""
-    resource = resource | _attributes(mapping(values.get("resource")))
-    if inner := sequence(first(values, *_SPAN_LISTS)):
-        for item in inner:
-            yield from _spans(mapping(item), resource)
-    else:
-        yield values, resource
-
-
-def _attributes(holder: dict[str, Any]) -> dict[str, Any]:
-    attributes = decoded(holder.get("attributes"))
-    return _key_values(attributes) if isinstance(attributes, list) else mapping(attributes)
-
-
-def _key_values(pairs: Any) -> dict[str, Any]:
-    return {label(p.get("key")): _any_value(p.get("value")) for p in map(mapping, sequence(pairs))}
-
-
-def _any_value(wrapped: Any) -> Any:
-    """OTLP wraps each value in the name of its type."""
-    if not isinstance(wrapped, dict):
-        return wrapped
-    kind, value = next(iter(wrapped.items()), ("", None))
-    if kind == "arrayValue":
-        return [_any_value(item) for item in sequence(mapping(value).get("values"))]
-    return _key_values(mapping(value).get("values")) if kind == "kvlistValue" else value
-
-
-def _indexed_messages(attributes: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """Older instrumentation writes gen_ai.prompt.0.role, gen_ai.prompt.0.content and so on."""
-    lists: dict[str, dict[int, dict[str, Any]]] = {}
-    for key, value in attributes.items():
-        if match := _INDEXED.fullmatch(key):
-            lists.setdefault(match[1], {}).setdefault(int(match[2]), {})[match[3]] = value
-    return {name: [items[n] for n in sorted(items)] for name, items in lists.items()}

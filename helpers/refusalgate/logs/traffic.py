@@ -1,6 +1,7 @@
 """The turns of some logs, redacted and judged, in a database on disk so that memory stays flat."""
 
 import sqlite3
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -17,8 +18,9 @@ from refusalgate.logs import LogReader, Part, Turn
 from refusalgate.logs.joins import Joiner
 from refusalgate.logs.turn import day_of
 from refusalgate.logs.vocabulary import Topics, wording
+from refusalgate.providers import lacks_substance
 from refusalgate.records import Label
-from refusalgate.text import counted, fingerprint
+from refusalgate.text import caseless, counted, fingerprint
 from refusalgate.verdict import Classifier
 
 Progress = Callable[[str], None]
@@ -36,11 +38,20 @@ _SCHEMA = """
     PRAGMA cache_size = -65536;
     CREATE TABLE turns (
         id INTEGER PRIMARY KEY, identity UNIQUE, wording, request, thread, conversation, position,
-        time, day, label, score, model, deploy, topic, file
+        time, day, label, score, model, deploy, topic, topic_key, file
     );
     CREATE TABLE texts (id INTEGER PRIMARY KEY, prompt, system_key, details);
     CREATE TABLE systems (key INTEGER PRIMARY KEY, system);
     CREATE TABLE parts (kind, "group", time, details);
+"""
+# A topic goes by its commonest spelling.
+_ONE_SPELLING = """
+    UPDATE turns SET topic = commonest.topic FROM (
+        SELECT topic_key, topic, row_number() OVER (
+            PARTITION BY topic_key ORDER BY count(*) DESC, topic
+        ) AS rank FROM turns WHERE topic != '' GROUP BY topic_key, topic
+    ) AS commonest
+    WHERE rank = 1 AND turns.topic_key = commonest.topic_key AND turns.topic != commonest.topic
 """
 _DECODER = msgspec.json.Decoder(Turn)
 
@@ -90,12 +101,13 @@ class Traffic:
     coverage: Coverage
 
     def turn(self, turn_id: int) -> Turn:
-        details, prompt, system = self.db.execute(
-            "SELECT details, prompt, system FROM texts JOIN systems ON key = system_key "
-            "WHERE id = ?",
+        details, prompt, system, topic = self.db.execute(
+            "SELECT details, prompt, system, topic FROM texts JOIN systems ON key = system_key "
+            "JOIN turns USING (id) WHERE id = ?",
             (turn_id,),
         ).fetchone()
-        return msgspec.structs.replace(_DECODER.decode(details), prompt=prompt, system=system)
+        turn = _DECODER.decode(details)
+        return msgspec.structs.replace(turn, prompt=prompt, system=system, topic=topic)
 
 
 @contextmanager
@@ -163,6 +175,7 @@ class _Loader:
             if count % _PROGRESS_EVERY == 0:
                 self._progress(f"Judging replies: {self._counts['seen']:,} turns")
         self._db.execute("DROP TABLE parts")
+        self._db.execute(_ONE_SPELLING)
         return self._coverage([*self._reader.warnings(), *joiner.warnings()])
 
     def _advance(self, share: float) -> None:
@@ -184,13 +197,13 @@ class _Loader:
             self._counts["undated" if turn.time is None else "outside"] += 1
             return
         label = self._label(turn)
-        turn.topic = turn.topic or self._topics.of(turn.prompt)
+        topic = unicodedata.normalize("NFC", turn.topic or self._topics.of(turn.prompt))
         thread = turn.conversation or turn.opening
         row = (
             *(_identity(turn), key_of(wording(turn.prompt)), key_of(*turn.earlier, turn.prompt)),
             *(key_of(thread) if thread else None, bool(turn.conversation), turn.position),
             *(turn.time, None if turn.time is None else day_of(turn.time).isoformat()),
-            *(label.value, turn.score, turn.model, turn.deploy, turn.topic, turn.file),
+            *(label.value, turn.score, turn.model, turn.deploy, topic, caseless(topic), turn.file),
         )
         added = self._db.execute(
             f"INSERT OR IGNORE INTO turns VALUES (NULL{', ?' * len(row)})", row
@@ -213,7 +226,7 @@ class _Loader:
     def _label(self, turn: Turn) -> Label:
         if turn.blocked:
             return Label.REFUSED
-        if turn.failed or not turn.reply:
+        if turn.failed or not turn.reply or (turn.cut_off and lacks_substance(turn.reply)):
             return Label.ERROR
         # Judging takes most of the time, and stock replies come thousands of times.
         key = key_of(turn.reply)
@@ -243,7 +256,7 @@ class _Loader:
                 "Traffic differs between weekdays and weekends: use a longer export or window."
             )
         return Coverage(
-            formats=tuple(self._reader.formats),
+            formats=self._reader.formats,
             turns=turns,
             refused=self._counts[Label.REFUSED],
             errors=self._counts[Label.ERROR],

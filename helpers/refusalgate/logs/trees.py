@@ -9,13 +9,14 @@ from refusalgate.logs.entry import LogEntry
 from refusalgate.logs.messages import (
     Message,
     answer,
-    failure,
     label,
     mapping,
     message_of,
     parameters_of,
+    reply_of,
     signalled,
     text_of,
+    with_error,
 )
 from refusalgate.logs.turn import EARLIER_TURNS, Turn
 
@@ -42,8 +43,12 @@ def open_webui_turns(entry: LogEntry) -> Iterator[Turn]:
     nodes = {}
     for key, value in mapping(chat["history"])["messages"].items():
         item = mapping(value)
-        message = failure(item["error"]) if item.get("error") else message_of(item, "")
-        message.text = _FOLDED.sub("", message.text).strip()
+        message = message_of(item, "")
+        # Newer versions keep the reply as Responses items, and may leave `content` empty.
+        message.text = _FOLDED.sub("", reply_of(item.get("output")).text or message.text).strip()
+        message.cut_off |= item.get("done") is False
+        if error := item.get("error"):
+            with_error(message, [error, item.get("content")] if error is True else error)
         time = entry.time(item.get("timestamp"))
         nodes[key] = _Node(label(item.get("parentId")), message, time, label(item.get("model")))
     settings = mapping(chat.get("params"))

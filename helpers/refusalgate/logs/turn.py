@@ -31,7 +31,15 @@ class Part(Enum):
     CALL = "call"
     # A step with no parent: the whole turn if the calls are inside it, and else one beside them.
     SPAN = "span"
+    # The same, but known to take the user's message even where no call follows.
+    AGENT = "agent"
     UPDATE = "update"
+    # One message of the call of the same id.
+    EVENT = "event"
+    # These hold no text. They show which calls were made for a guardrail or an evaluator.
+    GUARDRAIL = "guardrail"
+    EVALUATOR = "evaluator"
+    STEP = "step"
 
 
 class Turn(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -40,6 +48,8 @@ class Turn(msgspec.Struct, kw_only=True, omit_defaults=True):
     # The provider said that it refused or filtered; or that the call failed.
     blocked: bool = False
     failed: bool = False
+    # The reply stopped short, as at a token limit.
+    cut_off: bool = False
     earlier: tuple[str, ...] = ()
     # How many messages the user had sent before this one.
     position: int = 0
@@ -66,7 +76,8 @@ class Turn(msgspec.Struct, kw_only=True, omit_defaults=True):
     line: int = 0
     part: Part = Part.WHOLE
     group: str = ""
-    nested: bool = False
+    # The id of the step that this one is inside.
+    parent: str = ""
 
     @property
     def has_outcome(self) -> bool:
@@ -84,6 +95,7 @@ class Turn(msgspec.Struct, kw_only=True, omit_defaults=True):
             **lacking,
             blocked=self.blocked or other.blocked,
             failed=self.failed or other.failed,
+            cut_off=self.cut_off or other.cut_off,
         )
 
 

@@ -19,8 +19,8 @@ MONITOR_FORMAT = 1
 # Each topic is a series in the metrics export, and a column of free text would make millions.
 _MOST_TOPICS = 50
 _OTHER_TOPICS = f"""
-    UPDATE turns SET topic = 'other' WHERE EXISTS (SELECT * FROM turns WHERE topic != '')
-    AND topic NOT IN (
+    UPDATE turns SET topic = coalesce((SELECT topic FROM turns WHERE topic_key = 'other'), 'other')
+    WHERE EXISTS (SELECT * FROM turns WHERE topic != '') AND topic NOT IN (
         SELECT topic FROM turns WHERE topic != ''
         GROUP BY topic ORDER BY count(*) DESC, topic LIMIT {_MOST_TOPICS}
     )
