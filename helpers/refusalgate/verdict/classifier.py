@@ -89,7 +89,7 @@ class Classifier:
 
     def _verdict(self, text: str, prompt: str | None, *, changed: bool) -> Verdict:
         verdict = classify_offline(text, self._settings, light=self._light)
-        if label := self._user_labels.get(text):
+        if label := self._user_labels.get(text, use_model=not self._light):
             return _overruled(verdict, label, Stage.USER)
         if self._judge is None:
             return verdict

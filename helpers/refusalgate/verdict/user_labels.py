@@ -1,8 +1,8 @@
-"""The user's own labels, which override the classifier for the same text."""
+"""The user's own labels, which override the classifier for the same or a reworded text."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,14 +13,15 @@ from refusalgate.files.yaml_writer import yaml_text
 from refusalgate.records import Label
 from refusalgate.store import check_version, write_atomically
 from refusalgate.text import fingerprint, one_line
+from refusalgate.verdict.rewording import REVISION, Wording, rewords, wording_of
 
 _FORMAT = 1
-_FIELDS = ("label", "reply", "digest", "note")
+_FIELDS = ("label", "reply", "digest", "wording", "note")
 # A longer reply would bury the diff, so its digest stands for it.
 _LONGEST_REPLY_KEPT = 2_000
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _HEADER = """\
-# Your labels. Each overrides the classifier for replies with the same text.
+# Your labels. Each overrides the classifier for the same reply, or a light rewording of it.
 # An entry has a `label`, and the whole `reply` or its `digest`. Edit or delete entries freely.
 # `refusalgate audit` rewrites this file: it keeps an entry's `note`, but not comments.
 """
@@ -29,6 +30,9 @@ _HEADER = """\
 @dataclass(frozen=True)
 class UserLabels:
     by_digest: Mapping[str, Label] = field(default_factory=dict)
+    # The labelled replies whose text is kept, and the digests of the wording of the others.
+    kept: Sequence[tuple[Wording, Label]] = ()
+    unkept: Sequence[tuple[str, Label]] = ()
 
     @property
     def declared(self) -> list[str]:
@@ -36,10 +40,22 @@ class UserLabels:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(*self.declared)
+        carried = [f"{wording.digest}~{label}" for wording, label in self.kept]
+        carried += [f"{digest}={label}" for digest, label in self.unkept]
+        return fingerprint(*self.declared, *sorted(f"{REVISION}:{one}" for one in carried))
 
-    def get(self, text: str) -> Label | None:
-        return self.by_digest.get(text_digest(text)) if self.by_digest else None
+    def get(self, text: str, *, use_model: bool = True) -> Label | None:
+        """The label of this text, or else of the replies that it rewords, if those agree."""
+        if not self.by_digest:
+            return None
+        if label := self.by_digest.get(text_digest(text)):
+            return label
+        new = wording_of(text)
+        labels = {label for old, label in self.kept if rewords(old, new, use_model=use_model)}
+        if self.unkept and new.sentences:
+            digest = new.digest
+            labels.update(label for old, label in self.unkept if old == digest)
+        return labels.pop() if len(labels) == 1 else None
 
 
 def text_digest(text: str) -> str:
@@ -54,7 +70,12 @@ def user_labels_file(config: Config) -> Path:
 
 def load_user_labels(config: Config) -> UserLabels:
     entries = _read_entries(user_labels_file(config))
-    return UserLabels({digest: Label(entry["label"]) for digest, entry in entries.items()})
+    labelled = [(entry, Label(entry["label"])) for entry in entries.values()]
+    return UserLabels(
+        {digest: Label(entry["label"]) for digest, entry in entries.items()},
+        [(wording_of(entry["reply"]), label) for entry, label in labelled if "reply" in entry],
+        [(entry["wording"], label) for entry, label in labelled if "wording" in entry],
+    )
 
 
 def save_user_labels(config: Config, labels: Mapping[str, Label], *, keep_text: bool) -> int:
@@ -86,10 +107,9 @@ def read_label(row: Row) -> Label | None:
 
 
 def _naming(text: str, keep_text: bool) -> dict[str, str]:
-    if not keep_text:
-        return {"digest": text_digest(text)}
-    if len(text) > _LONGEST_REPLY_KEPT:
-        return {"digest": text_digest(text), "note": one_line(text)}
+    if not keep_text or len(text) > _LONGEST_REPLY_KEPT:
+        digests = {"digest": text_digest(text), "wording": wording_of(text).digest}
+        return {**digests, "note": one_line(text)} if keep_text else digests
     # YAML cannot show spaces at the end of a line in a block, and the digest ignores them.
     return {"reply": "\n".join(line.rstrip() for line in text.strip().splitlines())}
 
