@@ -246,18 +246,26 @@ def langsmith():
     from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
     def flat(run):
-        yield run.model_dump(exclude={"child_runs", "serialized", "events"})
+        yield run
         for child in run.child_runs:
             yield from flat(child)
 
     collector = RunCollectorCallbackHandler(_schema_format="original+chat")  # as LangSmith's tracer
     _ask_agent(callbacks=[collector])
-    from langchain_core.load import dumpd
+    from langsmith._internal._serde import dumps_json
 
     runs = (run for root in collector.traced_runs for run in flat(root))
-    kept = ("id", "trace_id", "parent_run_id", "run_type", "start_time", "error")
-    sides = ("inputs", "outputs")
-    rows = [{k: run[k] for k in kept} | {k: dumpd(run[k]) for k in sides} for run in runs]
+    kept = (
+        "id",
+        "trace_id",
+        "parent_run_id",
+        "run_type",
+        "start_time",
+        "error",
+        "inputs",
+        "outputs",
+    )
+    rows = [json.loads(dumps_json({key: getattr(run, key) for key in kept})) for run in runs]
     _write("langsmith-langgraph.jsonl", rows)
 
 
