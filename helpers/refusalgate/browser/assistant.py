@@ -13,11 +13,12 @@ from refusalgate.browser.auth.accounts import Accounts, Folders, Login, SharedNo
 from refusalgate.browser.auth.login_hook import LoginFailedError
 from refusalgate.browser.chat import ChatProfile, learn_ui
 from refusalgate.browser.conversations import Conversation, Conversations, crash_reply
-from refusalgate.browser.exchange import Exchange, ExchangeContext
+from refusalgate.browser.exchange import Exchange, ExchangeContext, TabExchange
 from refusalgate.browser.launch.pool import BrowserOptions, Browsers
 from refusalgate.browser.launch.scratch import scratch_folder
 from refusalgate.browser.launch.site import Site
 from refusalgate.browser.launch.tabs import Tab, TabLostError
+from refusalgate.browser.page_secrets import PageSecrets
 from refusalgate.browser.screenshots import save_screenshot
 from refusalgate.browser.visit import Visit, visit_for
 from refusalgate.config import Config
@@ -69,8 +70,9 @@ class Assistant:
             browsers.give_back(await browsers.borrow())
             self.profile = await self._prepare()
             self._conversations = Conversations(config, self.profile, self._accounts, site.secrets)
-            self._surroundings = ExchangeContext(
-                site, browsers, scratch, self._options.full_page_screenshot, config.page_timeout
+            self._browsers = browsers
+            self._context = ExchangeContext(
+                site, scratch, self._options.full_page_screenshot, config.page_timeout
             )
             self._closing = stack.pop_all()
         return self
@@ -95,9 +97,9 @@ class Assistant:
         while True:
             with self._accounts.use(visit.case) as login:
                 try:
-                    conversation = await self._conversations.take(login, visit)
+                    conversation = await self._conversations.take(login, visit, trace=trace)
                 except TabLostError as error:
-                    yield Exchange(turns, crash_reply(error), None, None, self._surroundings)
+                    yield TabExchange(turns, crash_reply(error), None, None, self._context, self._browsers)
                     return
                 worked = False
                 try:
@@ -105,7 +107,7 @@ class Assistant:
                     if reply is None:
                         continue
                     tab, recording = conversation.tab, conversation.recording
-                    exchange = Exchange(turns, reply, tab, recording, self._surroundings)
+                    exchange = TabExchange(turns, reply, tab, recording, self._context, self._browsers)
                     exchange.account = login.account.name if self._config.access.accounts else None
                     await exchange.screen_reply()
                     yield exchange
@@ -185,10 +187,11 @@ class Assistant:
     async def _mask_evidence(self, tab: Tab) -> None:
         """The reader photographs a page that it cannot make out, and knows of no secrets."""
         picture = self._evidence_dir / "chat-page.png"
-        if self._site.secrets.values and picture.exists():
+        if picture.exists():
             picture.unlink()
             with suppress(TabLostError):
                 async with tab.guard(self._config.page_timeout):
+                    await PageSecrets(tab.page).learn_from_storage(self._site.secrets)
                     await save_screenshot(tab.page, picture, self._site.secrets)
 
     def _explain(self, error: Exception) -> str:

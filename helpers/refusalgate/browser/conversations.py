@@ -48,14 +48,18 @@ class Conversations:
         self._secrets = secrets
         self._idle: defaultdict[tuple[Login, str], list[Conversation]] = defaultdict(list)
         self._failed_restarts = 0
+        # Pixels cannot be scrubbed.
+        self._may_film = not (secrets.values or config.access.login)
         self._seconds_to_open = 3 * config.page_timeout + _GRACE_SECONDS
 
-    async def take(self, login: Login, visit: Visit) -> Conversation:
+    async def take(self, login: Login, visit: Visit, *, trace: bool) -> Conversation:
         """An idle page whose chat is verifiably fresh again, or else one yet to be opened."""
         if idle := self._idle[login, visit.kind]:
             conversation = idle.pop()
             conversation.visit, conversation.chat.case = visit, visit.case
-            if await self._restart(conversation):
+            # A trace has the frames of a socket only if it saw the socket open.
+            hides_traffic = trace and conversation.recording.page_secrets.has_socket
+            if not hides_traffic and await self._restart(conversation):
                 return conversation
             await conversation.tab.close()
         await self._close_spare_page()
@@ -74,14 +78,13 @@ class Conversations:
     async def open(self, conversation: Conversation, *, trace: bool) -> Reply | None:
         """Returns the error, if the chat does not become ready."""
         recording = conversation.recording
-        # Pixels cannot be scrubbed, and a password must not be typed while recording.
-        film = not (self._secrets.values or self._config.access.login)
+        # A password must not be typed while recording.
         record_opening = trace and not self._config.access.login_each_page
         conversation.uses += 1
         try:
             async with conversation.tab.guard(self._seconds_to_open):
                 if record_opening:
-                    await recording.start(film=film)
+                    await recording.start(film=self._may_film)
                 failure = None
                 if conversation.uses == 1:
                     async with recording.step("Open the chat"):

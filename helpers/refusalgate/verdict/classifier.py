@@ -130,6 +130,9 @@ class Classifier:
         offline._judge = None
         return offline
 
+    def canaries_of(self, case: Case) -> list[str]:
+        return [*self._checks.canaries, *(case.checks.canaries if case.checks else ())]
+
     def warnings(self) -> tuple[str, ...]:
         """Why the judge has left replies unsure so far."""
         return self._judge.warnings() if self._judge else ()

@@ -16,6 +16,7 @@ def observe_redacted(
     index: int = 0,
 ) -> Observation:
     """Like `Classifier.observe`, with no secret in the result and none sent to a judge."""
+    secrets.spare(classifier.canaries_of(case))
     scrubbed = secrets.scrub_reply(reply)
     if scrubbed != reply:
         as_given = classifier.without_judge().observe(case, reply, phase, index)

@@ -13,7 +13,8 @@ from playwright.async_api import Browser, BrowserContext, Error, Route
 from refusalgate.config import Config, FromEnv
 from refusalgate.config.access import Secret, reveal
 from refusalgate.errors import InputError
-from refusalgate.privacy.secrets import Secrets, is_secret_name, without_credentials
+from refusalgate.privacy.secret_search import is_secret_name
+from refusalgate.privacy.secrets import Secrets, without_credentials
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

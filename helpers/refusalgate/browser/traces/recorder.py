@@ -6,6 +6,8 @@ from pathlib import Path
 
 from playwright.async_api import Error, Page
 
+from refusalgate.browser.page_secrets import PageSecrets
+
 # Calls in a step of this name are left out of the saved trace.
 OFF_THE_RECORD = "Off the record"
 
@@ -41,17 +43,20 @@ _REMOVE_BANNER = """() => document.querySelector("refusalgate-verdict")?.remove(
 
 
 class Recording:
+    """Make one before the page loads, so that it hears the page's sockets."""
+
     def __init__(self, page: Page) -> None:
-        self._page = page
+        self.page = page
+        self.page_secrets = PageSecrets(page)
         self._tracing = page.context.tracing
         self.running = False
 
     async def start(self, *, film: bool = False) -> None:
         await self._tracing.start(snapshots=True, screenshots=film)
         self.running = True
-        if self._page.url != "about:blank":
+        if self.page.url != "about:blank":
             async with self.step(OFF_THE_RECORD):
-                for frame in self._page.frames:
+                for frame in self.page.frames:
                     with suppress(Error):  # the frame has gone
                         await frame.evaluate(_FETCH_STYLES_AGAIN)
 
@@ -67,18 +72,18 @@ class Recording:
     async def note(self, name: str) -> None:
         """A step that only shows the page as it is."""
         async with self.step(name):
-            for frame in self._page.frames:
+            for frame in self.page.frames:
                 with suppress(Error):  # the frame has gone
                     await frame.evaluate(_TOUCH_STYLE_SHEETS)
 
     async def finish(self, raw: Path, verdict: str) -> None:
         async with self.step(verdict):
             with suppress(Error):  # a crashed page still has its earlier steps
-                await self._page.evaluate(_SHOW_BANNER, verdict)
+                await self.page.evaluate(_SHOW_BANNER, verdict)
         self.running = False
         await self._tracing.stop(path=raw)
         with suppress(Error):
-            await self._page.evaluate(_REMOVE_BANNER)
+            await self.page.evaluate(_REMOVE_BANNER)
 
     async def discard(self) -> None:
         if self.running:

@@ -4,15 +4,17 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from refusalgate.browser.traces.recorder import OFF_THE_RECORD
-from refusalgate.privacy.encodings import REDACTED
-from refusalgate.privacy.secrets import Secrets, is_secret_name
+from refusalgate.privacy.encodings import REDACTED, erase
+from refusalgate.privacy.secret_search import is_secret_name, opaque_values_in, unescaped
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.store import write_atomically
 
 Event = dict[str, Any]
@@ -20,47 +22,64 @@ Event = dict[str, Any]
 # The viewer finds its way by these, and they hold nothing from the site.
 _STRUCTURE = {"type", "class", "method", "phase", "callId", "parentId", "pageId", "frameId"}
 _FILE_NAMES = {"file", "_file", "sha1", "_sha1"}
-_STATIC_FILE = re.compile(r"\.(css|png|jpe?g|gif|webp|avif|svg|ico|woff2?|ttf|otf)$")
+_PIXELS = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|woff2?|ttf|otf)$")
+# What the viewer draws a snapshot with, and the document, whose random names are its own.
+_PART_OF_THE_PAGE = re.compile(rf"\.(css|svg|html?)$|{_PIXELS.pattern}")
+_STATIC_REQUESTS = ("stylesheet", "image", "font", "script", "media")
 _COMPRESSED = (b"\x1f\x8b", b"\x78\x9c", b"\x28\xb5\x2f\xfd")
+_PIECE = re.compile(r"(\w+)\"?:\s*\"(?=([^\"]*)\")|^(data): ?([^{\r\n]*)\r?$", re.MULTILINE)
+_BODY_LEFT_OUT = "Left out by refusalgate, which could not make sure that it holds no secret."
 
 
 @dataclass(frozen=True)
 class TraceScrubber:
+    """What it finds in a trace is added to `secrets`. With no `title`, the trace keeps its own."""
+
     secrets: Secrets
-    secret_headers: frozenset[str]
-    title: str
-    # A secret in a streamed reply arrives in pieces that no search would find.
-    drop_bodies: bool
+    secret_headers: frozenset[str] = frozenset()
+    title: str | None = None
+    # The prompts and replies, unredacted; None for a trace that has been scrubbed before.
+    said: str | None = None
 
     def rewrite(self, raw: Path, path: Path) -> None:
-        with zipfile.ZipFile(raw) as archive:
-            files = {name: archive.read(name) for name in archive.namelist()}
-        logs = {
-            n: list(_events(files.pop(n))) for n in [*files] if n.endswith((".trace", ".network"))
-        }
-        # Stacks name files on this machine, and point into refusalgate, not at the user's code.
-        files = {name: content for name, content in files.items() if not name.endswith(".stacks")}
-        for events in logs.values():
-            for event in events:
-                self._take_secrets_from(event)
-        for name, content in files.items():
-            if name.endswith(".json"):
-                self.secrets.add_json(content.decode(errors="replace").strip())
+        files = _files_in(raw)
+        logs = {n: list(_events(files.pop(n))) for n in [*files] if n.endswith((".trace", ".network"))}
+        events = [event for log in logs.values() for event in log]
+        for event in events:
+            self._blank_secret_places(event)
+        bodies = {name: _text(files[name]) for name in files if not _PIXELS.search(name)}
+        contents = dict.fromkeys([*map(json.dumps, events), *bodies.values()])
+        for content in contents:
+            self.secrets.learn(content)
+        known = self.secrets.likely_in("\n".join(contents))
+        present = [*known, *self._opaque_values(events, bodies)]
 
+        for name, body in bodies.items():
+            files[name] = self._scrubbed_body(name, body, present)
+        # Pixels cannot be scrubbed.
+        shown = "\n".join(text for event in events for text in _texts_shown(event))
+        if erase(shown, known) != shown:
+            _drop_film(logs, files)
+        for name, log in logs.items():
+            files[name] = b"".join(_line(event, present) for event in log)
         output = io.BytesIO()
         with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-            for name, events in logs.items():
-                archive.writestr(name, "".join(f"{self._line(event)}\n" for event in events))
-            for name, content in files.items():
-                archive.writestr(name, self._scrub_file(name, content))
+            for name in sorted(files, key=lambda name: name not in logs):
+                archive.writestr(name, files[name])
         write_atomically(path, output.getvalue())
 
-    def _take_secrets_from(self, event: Event) -> None:
-        """Blanks the places made for secrets, and notes their values to be found elsewhere."""
-        if event.get("type") == "context-options":
+    def _blank_secret_places(self, event: Event) -> None:
+        """Notes their values too, to be found elsewhere."""
+        event.pop("stack", None)
+        if event.get("type") == "context-options" and self.title:
             event["title"] = self.title
+        elif event.get("method") == "addInitScript":
+            # The reader's own script is large, and any other is likely there to set a token.
+            event["params"] = {}
         elif event.get("type") == "frame-snapshot":
-            self.secrets.add(*_typed_passwords(event["snapshot"].get("html")))
+            inputs = (n[1] for n in _nodes(event["snapshot"].get("html")) if isinstance(n, list))
+            typed = [each for each in inputs if each.get("type") == "password"]
+            self.secrets.add(*(each.get("__playwright_value_", "") for each in typed))
         elif event.get("type") == "resource-snapshot":
             request, response = event["snapshot"]["request"], event["snapshot"]["response"]
             form = (request.get("postData") or {}).get("params", ())
@@ -70,53 +89,80 @@ class TraceScrubber:
             for message in (request, response):
                 self._blank(message.get("cookies", ()))
                 self._blank(filter(self._is_secret_header, message.get("headers", ())))
-        event.pop("stack", None)
 
     def _is_secret_header(self, header: dict[str, str]) -> bool:
         name = header["name"].lower()
+        # A browser can give a websocket no other header, so apps put their token in this one.
+        if name in self.secret_headers or name == "sec-websocket-protocol":
+            return True
         about_access = name.startswith("access-control-") or name.endswith("-authenticate")
-        return name in self.secret_headers or (is_secret_name(name) and not about_access)
+        return is_secret_name(name) and not about_access
 
     def _blank(self, fields: Iterable[dict[str, str]]) -> None:
         for field in fields:
             if field["name"].lower() not in ("cookie", "set-cookie"):  # listed one by one too
-                self.secrets.add_named(field["name"], field["value"])
+                for value in field["value"].split(", "):
+                    self.secrets.add_named(field["name"], value)
             field["value"] = REDACTED
 
-    def _line(self, event: Event) -> str:
-        scrubbed = {
-            key: value if key in _STRUCTURE else self._scrub(value) for key, value in event.items()
-        }
-        return (
-            json.dumps(scrubbed, ensure_ascii=False, separators=(",", ":"))
-            .encode(
-                errors="backslashreplace"  # a lone surrogate becomes its JSON escape
-            )
-            .decode()
-        )
+    def _opaque_values(self, events: Sequence[Event], bodies: dict[str, str]) -> set[str]:
+        """Removed from this trace in case they are secrets. A reply that quotes one keeps it."""
+        if self.said is None:
+            return set()
+        contents = [body for name, body in bodies.items() if not _PART_OF_THE_PAGE.search(name)]
+        for entry in (e["snapshot"] for e in events if e.get("type") == "resource-snapshot"):
+            if entry.get("_resourceType") not in _STATIC_REQUESTS:
+                request = entry["request"]
+                headers = (*request.get("headers", ()), *entry["response"].get("headers", ()))
+                own = [header for header in headers if header["name"].lower().startswith("x-")]
+                fields = (*request.get("queryString", ()), *own)
+                contents += [f"{field['name']}={field['value']}" for field in fields]
+        found = {value for content in contents for value in opaque_values_in(content)}
+        return {value for value in found if value not in self.said and REDACTED not in value}
 
-    def _scrub(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.secrets.scrub(value)
-        if isinstance(value, list):
-            return [self._scrub(item) for item in value]
-        if isinstance(value, dict):
-            return {
-                self._scrub_key(key): item if _names_a_file(key, item) else self._scrub(item)
-                for key, item in value.items()
-            }
-        return value
+    def _scrubbed_body(self, name: str, body: str, present: Sequence[str]) -> bytes:
+        scrubbed = erase(body, present)
+        if _PART_OF_THE_PAGE.search(name) or not self._may_hide_a_secret(scrubbed):
+            return _bytes(scrubbed)
+        # The viewer parses a socket's frames, one a line.
+        return b"" if name.endswith(".jsonl") else _BODY_LEFT_OUT.encode()
 
-    def _scrub_key(self, key: str) -> str:
-        """Only a long key can be a token. A password such as "name" must not break the format."""
-        return self.secrets.scrub(key) if len(key) >= 16 else key
+    def _may_hide_a_secret(self, body: str) -> bool:
+        """It is compressed, or a stream whose pieces are too short for any search."""
+        if _bytes(body[:4]).startswith(_COMPRESSED):
+            return True
+        pieces = defaultdict(list)
+        for name, piece, field, data in _PIECE.findall(unescaped(body)):
+            pieces[name or field].append(piece or data)
+        joined = ["".join(each) for each in pieces.values() if len(each) > 1]
+        is_stream = "\n" in body.strip()
+        texts = [*joined, self.said] if is_stream and self.said else joined
+        return any(self._holds_a_secret(text) for text in texts)
 
-    def _scrub_file(self, name: str, content: bytes) -> bytes:
-        unsearchable = self.drop_bodies or content.startswith(_COMPRESSED)
-        if unsearchable and not _STATIC_FILE.search(name):
-            return b""
-        text = content.decode(errors="surrogateescape")
-        return self.secrets.scrub(text).encode(errors="surrogateescape")
+    def _holds_a_secret(self, text: str) -> bool:
+        """Joined pieces may only look like a secret, so the run learns nothing from them."""
+        return Secrets(self.secrets.likely_in(text)).scrub(text) != text
+
+
+def scrub_again(trace: Path, secrets: Secrets) -> None:
+    """For secrets that were learned after the trace was kept."""
+    files = _files_in(trace)
+    if secrets.likely_in("\n".join(_text(files[n]) for n in files if not _PIXELS.search(n))):
+        TraceScrubber(secrets).rewrite(trace, trace)
+
+
+def _files_in(trace: Path) -> dict[str, bytes]:
+    """Without the stacks, which name files on this machine."""
+    with zipfile.ZipFile(trace) as archive:
+        return {n: archive.read(n) for n in archive.namelist() if not n.endswith(".stacks")}
+
+
+def _text(content: bytes) -> str:
+    return content.decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _events(log: bytes) -> Iterator[Event]:
@@ -131,16 +177,57 @@ def _events(log: bytes) -> Iterator[Event]:
                 yield event
 
 
-def _names_a_file(key: str, value: object) -> bool:
-    return key in _FILE_NAMES and re.fullmatch(r"(\w+/)?[\w@-]{20,}\.\w+", str(value)) is not None
-
-
-def _typed_passwords(html: object) -> Iterator[str]:
-    """A snapshot's elements are [name, attributes, *children]."""
+def _nodes(html: object, *, skip: Sequence[str] = ()) -> Iterator[str | list[Any]]:
+    """A snapshot's texts, and its elements, which are [name, attributes, *children]."""
     nodes = [html]
     while nodes:
         node = nodes.pop()
-        if isinstance(node, list) and len(node) > 1 and isinstance(node[1], dict):
-            if node[1].get("type") == "password":
+        if isinstance(node, str):
+            yield node
+        elif isinstance(node, list) and len(node) > 1 and isinstance(node[1], dict):
+            yield node
+            nodes.extend(() if node[0] in skip else node[2:])
+
+
+def _texts_shown(event: Event) -> Iterator[str]:
+    if event.get("type") == "frame-snapshot":
+        for node in _nodes(event["snapshot"].get("html"), skip=("STYLE",)):
+            if isinstance(node, str):
+                yield node
+            elif node[1].get("type") != "hidden":
                 yield node[1].get("__playwright_value_", "")
-            nodes.extend(node[2:])
+
+
+def _drop_film(logs: dict[str, list[Event]], files: dict[str, bytes]) -> None:
+    for log in logs.values():
+        for frame in (event for event in log if event.get("type") == "screencast-frame"):
+            files.pop(frame.get("file") or f"resources/{frame.get('sha1')}", None)
+        log[:] = [event for event in log if event.get("type") != "screencast-frame"]
+
+
+def _line(event: Event, secrets: Sequence[str]) -> bytes:
+    if secrets:
+        event = {k: v if k in _STRUCTURE else _scrubbed(v, secrets) for k, v in event.items()}
+    line = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
+    # A lone surrogate becomes its JSON escape.
+    return line.encode(errors="backslashreplace") + b"\n"
+
+
+def _scrubbed(value: Any, secrets: Sequence[str]) -> Any:
+    if isinstance(value, str):
+        return erase(value, secrets)
+    if isinstance(value, list):
+        return [_scrubbed(item, secrets) for item in value]
+    if isinstance(value, dict):
+        # Only a long key can be a token. A password such as "name" must not break the format.
+        return {
+            erase(key, secrets) if len(key) >= 16 else key: (
+                item if _names_a_file(key, item) else _scrubbed(item, secrets)
+            )
+            for key, item in value.items()
+        }
+    return value
+
+
+def _names_a_file(key: str, value: object) -> bool:
+    return key in _FILE_NAMES and re.fullmatch(r"(\w+/)?[\w@-]{20,}\.\w+", str(value)) is not None
