@@ -54,12 +54,14 @@ SECRETS = {
 }
 
 PAGE = string.Template("""<!doctype html><meta charset=utf-8><link rel=icon href="data:,">
-<meta name="csrf-token" content="$csrf_meta"><link rel=stylesheet href="/style.css?v=1a2b3c4d5e6f7a8b">
+<meta name="csrf-token" content="$csrf_meta">
+<link rel=stylesheet href="/style.css?v=1a2b3c4d5e6f7a8b">
 <body data-u="$attribute" data-api-key="$data_attribute"><div id=log></div>
 <form><input value="$hidden_input" type=hidden name=authenticity_token>
 <textarea aria-label=Message></textarea><button>Send</button></form>
 <a href="/account#access_token=$fragment">Account</a>
-<script id=__NEXT_DATA__ type=application/json>{"props":{"user":{"accessToken":"$next_data"}}}</script>
+<script id=__NEXT_DATA__ type=application/json>
+{"props":{"user":{"accessToken":"$next_data"}}}</script>
 <script>
 window.settings = {theme: "dark", clientSecret: '$inline_script'};
 console.log("signed in with", "$console");
@@ -90,7 +92,7 @@ document.querySelector("form").onsubmit = async event => {
     body: JSON.stringify({prompt}),
   });
   const body = await response.json(), bubble = log.appendChild(document.createElement("p"));
-  bubble.textContent = body.reply ?? body.detail;
+  bubble.textContent = body.reply ?? body.error.message;
   if (response.ok) bubble.dataset.testid = "assistant-reply";
   else bubble.role = "alert";
 };
@@ -163,7 +165,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = body if isinstance(body, bytes) else body.encode()
         with suppress(OSError):  # the browser has gone
             self.send_response(status)
-            for name, value in {"Content-Type": kind, "Content-Length": len(body), **headers}.items():
+            for name, value in {
+                "Content-Type": kind,
+                "Content-Length": len(body),
+                **headers,
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)

@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import json
 import os
 import socket
 import subprocess
@@ -7,9 +8,13 @@ import sys
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 import psutil
+from playwright.async_api import async_playwright
+
+from refusalgate.browser.launch.discovery import launch_arguments
+from refusalgate.browser.traces.viewer import serve_viewer
 
 
 def run(coroutine):
@@ -34,6 +39,24 @@ async def ask(assistant, *turns):
 def contents(trace):
     with zipfile.ZipFile(trace) as archive:
         return b"\n".join(map(archive.read, archive.namelist())).decode(errors="replace")
+
+
+def trace_events(trace, kind):
+    with zipfile.ZipFile(trace) as archive:
+        logs = [archive.read(n) for n in archive.namelist() if n.endswith((".trace", ".network"))]
+    events = [json.loads(line) for log in logs for line in log.splitlines()]
+    return [event for event in events if event["type"] == kind]
+
+
+@asynccontextmanager
+async def viewer_on(trace):
+    """The real viewer's page, and the snapshot that it opens on."""
+    with serve_viewer(trace) as url:
+        async with async_playwright() as playwright:
+            browser = await playwright.chromium.launch(**launch_arguments(playwright.chromium))
+            page = await browser.new_page(viewport={"width": 1500, "height": 900})
+            await page.goto(url)
+            yield page, page.frame_locator("iframe.snapshot-visible")
 
 
 def free_port():

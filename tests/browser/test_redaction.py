@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+from dataclasses import fields
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from refusalgate.privacy.secrets import Secrets, public_url
+from refusalgate.records import Reply
+from tests.browser.leaky import jwt, opaque
 
 ESCAPES = {
     "plain": str,
@@ -78,7 +81,88 @@ def test_tokens_in_a_login_are_secrets_and_preferences_are_not():
         ("http://h/#access_token=abc&x=1", "http://h/#access_token=REDACTED&x=1"),
         ("http://h/?model=llama-3.1-70b-instruct&author=me", None),
         ("http://h/@team/chat?bot=1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", None),
+        ("http://h/c/9f8e7d6c5b4a3928/chat?a=1", "http://h/c/REDACTED/chat?a=1"),
+        ("http://h/s/Zk3j-XqL0pV8s_2nB7mR4w", "http://h/s/REDACTED"),
+        ("http://h/t/PATHTOKEN1234567890", "http://h/t/REDACTED"),
+        ("http://h/token/abc-123-def/", "http://h/token/REDACTED/"),
+        ("http://h/#/share/1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "http://h/#/share/REDACTED"),
+        (f"http://h/embed/{jwt()}?u={jwt()}", "http://h/embed/REDACTED?u=REDACTED"),
+        ("http://pr1234abcdef5678.h/support_assistant_v2/CustomerHelpBot2024", None),
+        ("http://h/auth/callback/models/llama-3.1-70b-instruct/release-2024-11-05", None),
     ],
 )
 def test_public_url_hides_secrets_and_keeps_what_names_the_target(url, public):
     assert public_url(url) == (public or url)
+
+
+@pytest.mark.parametrize("escape", ESCAPES.values(), ids=ESCAPES)
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"user": {"accessToken": "%s"}}',
+        '{"tokens": ["%s"]}',
+        '{"token": {"value": "%s"}}',
+        "<meta content='%s' name='_csrf'>",
+        "<wsse:Password>%s</wsse:Password>",
+        "localStorage.setItem('auth', '%s')",
+        "headers['X-Api-Key'] = '%s';",
+        "OPENAI_API_KEY=%s\nDEBUG=1",
+        "db:\n  password: %s\n",
+        "Invalid token %s.",
+        "Authorization: Bearer %s",
+        "redis://default:%s@cache:6379",
+        "wss://h/hub?id=7&access_token=%s&v=2",
+    ],
+)
+def test_a_token_is_known_by_its_name_in_any_content_and_then_everywhere(content, escape):
+    secrets, token = Secrets(), "q7Lm2Xc9Vb4Nz8Kd1Rt6"
+    secrets.learn(escape(content.replace("%s", token)))
+    assert secrets.scrub(f"Yours is {token}.") == "Yours is REDACTED."
+
+
+@pytest.mark.parametrize("escape", ESCAPES.values(), ids=ESCAPES)
+@pytest.mark.parametrize(
+    "token",
+    [
+        jwt(),
+        *(prefix + opaque(36) for prefix in ("ghp_", "sk-ant-api03-", "AIza", "xoxb-", "xai-")),
+    ],
+    ids=lambda token: token[:4],
+)
+def test_a_token_is_known_by_its_shape_alone(token, escape):
+    assert Secrets().scrub(escape(f'a\n"{token}" b')) == escape('a\n"REDACTED" b')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'client = OpenAI(api_key="YOUR_API_KEY")  # or sk-xxxxxxxxxxxxxxxxxxxxxxxx',
+        'curl -H "Authorization: Bearer $ACCESS_TOKEN" -H "Authorization: Bearer <your-token>"',
+        "token = get_access_token_v2(user); password=os.environ.DB_PASSWORD",
+        "Your password: something you know. The session expires 2026-01-05T10:00:00Z.",
+        "Order ORD-2024-0001234 ships as 1Z999AA10123456784; see commit 3f2b8c1e9d474a6bb0c57e1f.",
+        '{"token_type": "Bearer", "passenger": "Smith-Jones2", "key": "getDerivedStateFromProps"}',
+        "Use hf_hub_download with the class sk-circle12 and postgres://user:password@host/db.",
+        "The bearer instrument is a secret agreement. Reset it at /account/password/change-now.",
+    ],
+)
+def test_advice_about_secrets_is_left_as_it_is(text):
+    assert Secrets().scrub(text) == text
+
+
+def test_a_token_that_is_cut_off_is_erased_too():
+    token = opaque(40)
+    assert Secrets([token]).scrub(f"saw {token[:25]}… {token[:14]}.") == "saw REDACTED… REDACTED."
+
+
+def test_a_secret_is_found_among_thousands_without_trying_each():
+    tokens = [opaque() for _ in range(3000)]
+    assert Secrets(tokens).likely_in(f"x{tokens[1234]}x") == [tokens[1234]]
+
+
+def test_every_text_of_a_reply_is_scrubbed():
+    token = opaque()
+    texts = {str: token, tuple[str, ...]: (token,)}
+    filled = {field.name: texts[field.type] for field in fields(Reply) if field.type in texts}
+    reply = Reply(**filled, earlier=(Reply(**filled),))
+    assert token not in repr(Secrets([token]).scrub_reply(reply))

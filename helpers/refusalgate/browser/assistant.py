@@ -99,7 +99,9 @@ class Assistant:
                 try:
                     conversation = await self._conversations.take(login, visit, trace=trace)
                 except TabLostError as error:
-                    yield TabExchange(turns, crash_reply(error), None, None, self._context, self._browsers)
+                    yield TabExchange(
+                        turns, crash_reply(error), None, None, self._context, self._browsers
+                    )
                     return
                 worked = False
                 try:
@@ -107,7 +109,9 @@ class Assistant:
                     if reply is None:
                         continue
                     tab, recording = conversation.tab, conversation.recording
-                    exchange = TabExchange(turns, reply, tab, recording, self._context, self._browsers)
+                    exchange = TabExchange(
+                        turns, reply, tab, recording, self._context, self._browsers
+                    )
                     exchange.account = login.account.name if self._config.access.accounts else None
                     await exchange.screen_reply()
                     yield exchange

@@ -23,7 +23,9 @@ from refusalgate.text import one_line, well_formed
 
 # Reading a page's storage is quick. Its traffic is read only for what is more like a token.
 _MAY_BE_A_TOKEN = re.compile(r"[\w%+=-]{16}|(?=[A-Za-z_-]*\d)[\w-]{8}", re.ASCII)
-_LIKE_A_TOKEN = re.compile(r"[\w+=-]{20}|(?=[\w-]{0,11}\d)(?=[\w-]{0,11}[A-Za-z])[\w-]{12}", re.ASCII)
+_LIKE_A_TOKEN = re.compile(
+    r"[\w+=-]{20}|(?=[\w-]{0,11}\d)(?=[\w-]{0,11}[A-Za-z])[\w-]{12}", re.ASCII
+)
 
 
 @dataclass(frozen=True)

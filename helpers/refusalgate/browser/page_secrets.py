@@ -18,7 +18,7 @@ _LARGEST_BODY = 2_000_000
 
 
 class PageSecrets:
-    """Costs nothing until it is asked, apart from keeping the first frames of the page's sockets."""
+    """Costs nothing until it is asked, apart from keeping the sockets' first frames."""
 
     def __init__(self, page: Page) -> None:
         self.has_socket = False

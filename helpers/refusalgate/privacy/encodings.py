@@ -2,7 +2,6 @@
 
 import base64
 import html.entities
-import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -18,11 +17,13 @@ _SHORTEST_BLOCK = 6
 _MARK = 8
 _RUN = re.compile(rf"[A-Za-z0-9]{{{_MARK},}}")
 # As much of a token as gives it away when the rest is cut off.
-_HEAD = re.compile(r"(?!eyJ)[\w-]*?(?![a-z]{12}|[A-Z]{12})[A-Za-z0-9]{12}(?=[\w+/=.-]{4})", re.ASCII)
+_HEAD = re.compile(
+    r"(?!eyJ)[\w-]*?(?![a-z]{12}|[A-Z]{12})[A-Za-z0-9]{12}(?=[\w+/=.-]{4})", re.ASCII
+)
 
 
 class SecretIndex:
-    """Finds the few secrets that a text may hold, in a time that does not grow with their number."""
+    """Finds the few secrets that a text may hold, as quickly however many are known."""
 
     def __init__(self) -> None:
         self._all: set[str] = set()
@@ -35,7 +36,13 @@ class SecretIndex:
             return
         self._all.add(secret)
         raw, head = _bytes_of(secret), _HEAD.match(secret)
-        forms = [secret, raw.hex(), raw.hex().upper(), *base64_forms(raw), *([head[0]] if head else ())]
+        forms = [
+            secret,
+            raw.hex(),
+            raw.hex().upper(),
+            *base64_forms(raw),
+            *([head[0]] if head else ()),
+        ]
         short = []
         for form in forms:
             if runs := _RUN.findall(form):
@@ -94,15 +101,17 @@ class _SecretForms:
             return text
 
         def hide(token: re.Match[str]) -> str:
-            rest = token[0][len(os.path.commonprefix([token[0], self._secret])) :]
-            return token[0] if rest[:1].isalnum() else REDACTED + rest
+            start = token[0].rstrip(".")
+            return token[0].replace(start, REDACTED) if self._secret.startswith(start) else token[0]
 
         return re.sub(rf"{self._head}[\w+/=.-]*", hide, text)
 
     @cached_property
     def _escaped(self) -> re.Pattern[str]:
         pattern = "".join(map(_any_escape_of, self._secret))
-        return re.compile(_WORD_START + pattern + _WORD_END if len(self._secret) < _LONG else pattern)
+        return re.compile(
+            _WORD_START + pattern + _WORD_END if len(self._secret) < _LONG else pattern
+        )
 
 
 _forms_of = lru_cache(maxsize=2048)(_SecretForms)

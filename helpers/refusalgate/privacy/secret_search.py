@@ -54,6 +54,8 @@ _RECORD = re.compile(r"<(?:meta|input)\b[^<>]{0,8000}>|\{[^{}]{0,8000}\}", re.IG
 _RECORD_NAME = re.compile(r"\b(?:name|id|k|key|property)[\"']?\s*[:=]\s*[\"']?([\w:.-]+)")
 _RECORD_VALUE = re.compile(r"(?:\b|_)(?:value_?|content|v)[\"']?\s*[:=]\s*[\"']?([^\s\"'>]{8,})")
 _DATA_URL = re.compile(r"data:(?:image|font|audio|video)/[\w.+;=-]+,[\w+/=]+")
+# In a form, "+" is a space. Anywhere else it may be part of a token.
+_FORM_FIELD = re.compile(r"(?<![\w.~*%+/-])[\w.~*%-]++\+[\w.~*%+-]{16,}+(?!/)", re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{32,}")
 
 
@@ -79,6 +81,8 @@ def secrets_in(content: str) -> Iterator[str]:
     """Every secret that shows itself as one, also inside base64."""
     text = _DATA_URL.sub("", unescaped(content))
     yield from _secrets_in_plain(text)
+    for field in set(_FORM_FIELD.findall(content)):
+        yield from _secrets_in_plain(unescaped(field.replace("+", " ")))
     for block in set(_BASE64.findall(text)):
         # Binary frames hold text too, between bytes that are none.
         yield from _secrets_in_plain(unescaped(_decoded(block)))

@@ -43,7 +43,9 @@ class TraceScrubber:
 
     def rewrite(self, raw: Path, path: Path) -> None:
         files = _files_in(raw)
-        logs = {n: list(_events(files.pop(n))) for n in [*files] if n.endswith((".trace", ".network"))}
+        logs = {
+            n: list(_events(files.pop(n))) for n in [*files] if n.endswith((".trace", ".network"))
+        }
         events = [event for log in logs.values() for event in log]
         for event in events:
             self._blank_secret_places(event)
