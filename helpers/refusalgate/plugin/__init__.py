@@ -1,5 +1,6 @@
 """The pytest plugin. It loads in every pytest run, so it imports nothing until it has work."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Generator
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from refusalgate.plugin.options import GATE_MARK, NOTE, PROMPTS_MARK, add_options
+from refusalgate.plugin.options import GATE_MARK, NOTE, PROMPTS_MARK, SECRETS, add_options
 
 if TYPE_CHECKING:
     from refusalgate.plugin.controller import Gating
@@ -96,6 +97,7 @@ class _Wakers:
         gate_tests = getattr(node, "workeroutput", {}).get(NOTE)
         if gate_tests is not None:
             _gating(self._config).gate_tests.update(gate_tests)
+            _gating(self._config).secrets += json.loads(node.workeroutput.get(SECRETS, "[]"))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

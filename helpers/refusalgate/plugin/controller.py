@@ -17,6 +17,7 @@ from refusalgate.plugin.progress import Progress
 from refusalgate.plugin.selection import is_gate
 from refusalgate.records import Decision, Result, Scope
 from refusalgate.report import gate_message, terminal_summary
+from refusalgate.runner.late_secrets import remove_late_secrets
 from refusalgate.runner.project import Project
 from refusalgate.store import RunFolder
 
@@ -54,6 +55,7 @@ class GateOutcome:
 class Gate:
     stop_asking: Callable[[], None]
     project_at: Callable[[Path], Project]
+    learned_secrets: Callable[[], list[str]]
     required: bool
     interrupted: bool = False
     _place: tuple[Path, RunFolder] | None = None
@@ -102,8 +104,11 @@ class Gate:
         faults = list(self._problems)
         if self.required and folder.read_manifest().scope in (Scope.SUBSET, Scope.SHARD):
             faults.append(_REQUIRED)
+        project = self.project_at(root)
+        if not self.interrupted:  # workers may still be adding replies, which a rewrite would lose
+            remove_late_secrets(folder, self.learned_secrets(), project.classifier)
         gated = conclude_run(
-            self.project_at(root),
+            project,
             folder,
             judged=self._judged,
             faults=faults,
@@ -117,6 +122,8 @@ class Gating:
     def __init__(self, config: pytest.Config) -> None:
         # The gate tests that xdist's workers collected and left to the controller.
         self.gate_tests: set[str] = set()
+        # The secrets that those workers learned.
+        self.secrets: list[str] = []
         self._config = config
         self._required = bool(config.getoption("refusal_require_gate"))
         self._gates: dict[str, Gate] = {}
@@ -132,7 +139,7 @@ class Gating:
     def gate(self, browser: str) -> Gate:
         if browser not in self._gates:
             self._gates[browser] = Gate(
-                lambda: self._stop_asking(browser), self._project_at, self._required
+                lambda: self._stop_asking(browser), self._project_at, self._secrets, self._required
             )
         return self._gates[browser]
 
@@ -189,6 +196,10 @@ class Gating:
 
     def _asking(self) -> Any:
         return self._config.pluginmanager.get_plugin("refusalgate-asking")
+
+    def _secrets(self) -> list[str]:
+        asking = self._asking()
+        return [*self.secrets, *(asking.secrets.values if asking else ())]
 
     def _stop_asking(self, browser: str) -> None:
         if asking := self._asking():

@@ -1,5 +1,6 @@
 """Runs the prompt items, in the only process or in each xdist worker."""
 
+import json
 from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,8 +13,9 @@ from refusalgate.config import Config
 from refusalgate.errors import RefusalGateError
 from refusalgate.plugin import settings
 from refusalgate.plugin.note import Note
-from refusalgate.plugin.options import NOTE
+from refusalgate.plugin.options import NOTE, SECRETS
 from refusalgate.plugin.selection import Selection, case_of, is_gate
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import Case, Expect, Label, Phase
 from refusalgate.runner.artifacts import Artifacts
 from refusalgate.runner.live_run import LiveRun
@@ -33,6 +35,7 @@ class _BrowserRun:
 class Asking:
     def __init__(self, config: pytest.Config) -> None:
         self.selection = Selection(config)
+        self.secrets = Secrets()
         self._config = config
         self._worker = getattr(config, "workerinput", None)
         self._runs: dict[str, _BrowserRun] = {}
@@ -103,6 +106,12 @@ class Asking:
         stopping = item.session.shouldfail or item.session.shouldstop
         self._all_items_ran = nextitem is None and not stopping
 
+    def pytest_sessionfinish(self) -> None:
+        """What one worker has learned is removed from the others' replies and traces too."""
+        if self._worker is not None:
+            output = self._config.workeroutput  # type: ignore[attr-defined]
+            output[SECRETS] = json.dumps(self.secrets.values)
+
     def open_folders(self) -> dict[str, RunFolder]:
         return {browser: run.folder for browser, run in self._runs.items() if run.folder}
 
@@ -125,6 +134,7 @@ class Asking:
             baseline,
             traces=settings.traces_to_keep(self._config),
             screenshots=settings.screenshots_to_keep(self._config),
+            secrets=self.secrets,
         )
         options = settings.browser_options(request, run.folder.path / "videos")
         config = run.cleanup.enter_context(reach_target(_with_address(project.config, request)))

@@ -57,11 +57,6 @@ class Artifacts:
         waits = self.traces == "notable" and len(owed) > 1 and owed[-1][0] is Phase.PLANNED
         return owed[:-1] if waits else owed
 
-    def claim_trace(self, case: Case, observation: Observation) -> Path | None:
-        """The file for a recorded reply's trace, or None when the reply keeps none."""
-        notable = self._claim_notable_file(case, observation, recorded=True)
-        return (notable or self._numbered(observation)) if _wanted(self.traces, notable) else None
-
     async def keep(self, case: Case, observation: Observation, exchange: Exchange) -> Observation:
         """Save the reply's trace and screenshot if it is due any, and name the trace in it."""
         notable = self._claim_notable_file(case, observation, recorded=exchange.is_recorded)

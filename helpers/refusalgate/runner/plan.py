@@ -10,7 +10,7 @@ from filelock import BaseFileLock, Timeout
 from refusalgate.config.ui import ui_fingerprint
 from refusalgate.errors import InputError
 from refusalgate.gate import plan_replies, smoke_subset
-from refusalgate.privacy.secrets import public_url
+from refusalgate.privacy.secrets import Secrets, public_url
 from refusalgate.records import Case, Decision, Label, Manifest, Scope
 from refusalgate.runner.asker import shows_leak
 from refusalgate.runner.project import Project
@@ -58,7 +58,11 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
         target=public_url(config.base_url) if config.base_url else "a server started by the suite",
         browser=request.browser,
         environment=config.environment,
-        build={str(key): str(value) for key, value in config.build.items() if value is not None},
+        build={
+            str(key): Secrets().scrub(str(value))
+            for key, value in config.build.items()
+            if value is not None
+        },
         fingerprints={
             "corpus": project.corpus.fingerprint,
             "classifier": project.classifier.fingerprint,
