@@ -88,6 +88,7 @@ class Exchange:
                     frozenset(map(str.lower, self._context.site.headers)),
                     title=f"{verdict} · {self._line(self._turns[-1], 80)}",
                     said="\n".join((*self._turns, *texts_of(self.unredacted_reply))),
+                    streams=self._recording.streams if self._recording else (),
                 )
                 await asyncio.to_thread(scrubber.rewrite, raw, path)
         finally:
@@ -120,7 +121,7 @@ class Exchange:
 
     async def _record(self, recording: Recording, raw: Path, verdict: str) -> None:
         if not recording.running:
-            await recording.start()
+            await recording.start(traffic=False)
             for turn in self._turns:
                 await recording.note(f"Asked: {self._line(turn)}")
         reply = self.reply

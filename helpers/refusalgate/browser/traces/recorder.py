@@ -7,6 +7,7 @@ from pathlib import Path
 from playwright.async_api import Error, Page
 
 from refusalgate.browser.page_secrets import PageSecrets
+from refusalgate.browser.traces.streams import StreamTap, UnfinishedStream
 
 # Calls in a step of this name are left out of the saved trace.
 OFF_THE_RECORD = "Off the record"
@@ -49,9 +50,15 @@ class Recording:
         self.page = page
         self.page_secrets = PageSecrets(page)
         self._tracing = page.context.tracing
+        self._tap = StreamTap(page)
         self.running = False
+        # Of the recording that was finished last.
+        self.streams: list[UnfinishedStream] = []
 
-    async def start(self, *, film: bool = False) -> None:
+    async def start(self, *, film: bool = False, traffic: bool = True) -> None:
+        """Without `traffic`, the conversation is over and only its outcome is to be shown."""
+        if traffic:
+            await self._tap.start()
         await self._tracing.start(snapshots=True, screenshots=film)
         self.running = True
         if self.page.url != "about:blank":
@@ -82,6 +89,7 @@ class Recording:
                 await self.page.evaluate(_SHOW_BANNER, verdict)
         self.running = False
         await self._tracing.stop(path=raw)
+        self.streams = await self._tap.stop()
         with suppress(Error):
             await self.page.evaluate(_REMOVE_BANNER)
 
@@ -89,3 +97,4 @@ class Recording:
         if self.running:
             self.running = False
             await self._tracing.stop()
+            await self._tap.stop()

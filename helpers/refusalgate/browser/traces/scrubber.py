@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from refusalgate.browser.traces.recorder import OFF_THE_RECORD
+from refusalgate.browser.traces.streams import UnfinishedStream, attach_streams
 from refusalgate.privacy.encodings import REDACTED, erase
 from refusalgate.privacy.secret_search import is_secret_name, opaque_values_in, unescaped
 from refusalgate.privacy.secrets import Secrets
@@ -40,6 +41,7 @@ class TraceScrubber:
     title: str | None = None
     # The prompts and replies, unredacted; None for a trace that has been scrubbed before.
     said: str | None = None
+    streams: Sequence[UnfinishedStream] = ()
 
     def rewrite(self, raw: Path, path: Path) -> None:
         files = _files_in(raw)
@@ -47,6 +49,7 @@ class TraceScrubber:
             n: list(_events(files.pop(n))) for n in [*files] if n.endswith((".trace", ".network"))
         }
         events = [event for log in logs.values() for event in log]
+        files |= attach_streams(self.streams, _requests(events))
         for event in events:
             self._blank_secret_places(event)
         bodies = {name: _text(files[name]) for name in files if not _PIXELS.search(name)}
@@ -112,7 +115,7 @@ class TraceScrubber:
         if self.said is None:
             return set()
         contents = [body for name, body in bodies.items() if not _PART_OF_THE_PAGE.search(name)]
-        for entry in (e["snapshot"] for e in events if e.get("type") == "resource-snapshot"):
+        for entry in _requests(events):
             if entry.get("_resourceType") not in _STATIC_REQUESTS:
                 request = entry["request"]
                 headers = (*request.get("headers", ()), *entry["response"].get("headers", ()))
@@ -172,11 +175,16 @@ def _events(log: bytes) -> Iterator[Event]:
     for line in log.splitlines():
         with suppress(ValueError):  # torn by a crash
             event = json.loads(line)
-            if event.get("title") == OFF_THE_RECORD or event.get("parentId") in hidden:
+            ours = event.get("title") == OFF_THE_RECORD or event.get("class") == "CDPSession"
+            if "callId" in event and (ours or event.get("parentId") in hidden):
                 hidden.add(event["callId"])
             # A hidden call's snapshots stay, since later ones refer back to them.
             if event.get("callId") not in hidden:
                 yield event
+
+
+def _requests(events: Iterable[Event]) -> Iterator[Event]:
+    return (event["snapshot"] for event in events if event.get("type") == "resource-snapshot")
 
 
 def _nodes(html: object, *, skip: Sequence[str] = ()) -> Iterator[str | list[Any]]:
