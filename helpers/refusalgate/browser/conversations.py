@@ -57,9 +57,7 @@ class Conversations:
         if idle := self._idle[login, visit.kind]:
             conversation = idle.pop()
             conversation.visit, conversation.chat.case = visit, visit.case
-            # A trace has the frames of a socket only if it saw the socket open.
-            hides_traffic = trace and conversation.recording.page_secrets.has_socket
-            if not hides_traffic and await self._restart(conversation):
+            if await self._restart(conversation, trace=trace):
                 return conversation
             await conversation.tab.close()
         await self._close_spare_page()
@@ -136,7 +134,7 @@ class Conversations:
             return crash_reply(error)
         return _blame_the_loss(conversation.tab, reply)
 
-    async def _restart(self, conversation: Conversation) -> bool:
+    async def _restart(self, conversation: Conversation, *, trace: bool) -> bool:
         if (
             not conversation.tab.reusable
             or conversation.generation != conversation.login.generation
@@ -144,6 +142,9 @@ class Conversations:
             return False
         with suppress(TabLostError):
             async with conversation.tab.guard(self._seconds_to_open):
+                # A trace has a channel's messages only if it saw the channel open.
+                if trace and await conversation.recording.page_secrets.has_lasting_channel():
+                    return False
                 fresh = await conversation.chat.restart()
             self._failed_restarts = 0 if fresh else self._failed_restarts + 1
             return fresh

@@ -21,11 +21,18 @@ class PageSecrets:
     """Costs nothing until it is asked, apart from keeping the sockets' first frames."""
 
     def __init__(self, page: Page) -> None:
-        self.has_socket = False
+        self._has_socket = False
         self._page = page
         self._unread: list[str | bytes] = []
         self._read: WeakSet[Request] = WeakSet()
         page.on("websocket", self._listen_to)
+
+    async def has_lasting_channel(self) -> bool:
+        """Whether the page has opened a socket, or holds an event stream open."""
+        requests = await self._page.requests()
+        return self._has_socket or any(
+            request.resource_type == "eventsource" and not request.failure for request in requests
+        )
 
     async def learn_from_storage(self, secrets: Secrets) -> None:
         secrets.add_state(await peek_at_login(self._page.context))
@@ -54,7 +61,7 @@ class PageSecrets:
             secrets.learn(head if isinstance(head, str) else head.decode(errors="replace"))
 
     def _listen_to(self, socket: WebSocket) -> None:
-        self.has_socket = True
+        self._has_socket = True
         self._keep(socket.url)
         socket.on("framesent", self._keep)
         socket.on("framereceived", self._keep)
