@@ -5,15 +5,18 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from refusalgate.errors import BrokenRunError, InputError
 from refusalgate.gate import evaluate
+from refusalgate.gate.staleness import stale_run
 from refusalgate.history.prometheus import prometheus_text
 from refusalgate.history.timeline import point_of
-from refusalgate.records import FinishSignal, Result, Run, Scope
+from refusalgate.privacy.secrets import public_url
+from refusalgate.records import FinishSignal, Manifest, Result, Run, Scope
 from refusalgate.report.exports import write_tables
 from refusalgate.report.findings import Findings, collector_paused
 from refusalgate.report.markdown import markdown_summary
@@ -158,15 +161,31 @@ def regate(project: Project, names: Sequence[str]) -> GatedRun:
     else:
         source = sources[0]
     run = source.read()
+    stale = _staleness(project, run.manifest)
     if run.manifest.fingerprints.get("classifier") == project.classifier.fingerprint:
-        return gate_run(project, source, run)
+        return gate_run(project, source, run, stale)
     run = _rescored(project, run)
     folder = rescored_folder(runs, run.manifest.id)
     folder.keep_first_decision(source)
     if folder.path.resolve() != source.path.resolve():
         copy_evidence([source], folder)
     store_run(folder, run)
-    return gate_run(project, folder, run, project.classifier.warnings())
+    return gate_run(project, folder, run, (*stale, *project.classifier.warnings()))
+
+
+def _staleness(project: Project, manifest: Manifest) -> list[str]:
+    config, corpus = project.config, None
+    with suppress(InputError):  # a stored run can be gated without its corpus
+        corpus = project.corpus.fingerprint
+    warnings = stale_run(
+        manifest,
+        now=datetime.now(UTC),
+        fresh_hours=config.resume_within_hours,
+        corpus=corpus,
+        build={str(key): str(value) for key, value in config.build.items() if value is not None},
+        target=public_url(config.base_url) if config.base_url else None,
+    )
+    return list(warnings)
 
 
 def _named_runs(runs: Path, names: Sequence[str]) -> list[RunFolder]:

@@ -23,7 +23,7 @@ OTHER_CLASSIFIER = f"classifier=ClassifierSettings(block_messages=[{TEXTS['answe
 
 def test_the_first_accept_writes_a_sorted_file_with_one_line_for_each_prompt(project):
     run = project.run(bad_on("a1"), build={"model": "m1"})
-    assert "budget of over_refusal: 6.0%" in project.command("accept")
+    assert "budget of over-refusal: 6.0%" in project.command("accept")
     text = project.ratchet.read_text()
     stored = json.loads(text)
     assert json.dumps(stored) == json.dumps(stored, sort_keys=True)
@@ -40,7 +40,7 @@ def test_a_regression_is_declined_until_a_reason_is_given_and_the_reason_is_kept
     assert "rose from 0.0% to 30.0%" in project.command("accept", exit_code=1)
     assert "--reason is empty" in project.command("accept", "--reason", " ", exit_code=2)
     assert project.ratchet.read_bytes() == before
-    assert "over_refusal: 1.0% to 31.0%" in project.command("accept", "--reason", "Nueva política")
+    assert "over-refusal: 1.0% to 31.0%" in project.command("accept", "--reason", "Nueva política")
     first, second = ratchet_changes(project.config)
     assert (first.reason, second.reason) == (None, "Nueva política")
     assert "Nueva política" in project.ratchet.read_text("utf-8")
@@ -141,7 +141,8 @@ def test_a_changed_classifier_scores_the_baseline_again(project):
     result = project.gate(run)
     assert (result.decision, result.flips) == (Decision.PASSED, ())
     assert result.comparisons[0].baseline.value == result.comparisons[0].rate.value == 1
-    assert "scored again" in project.command("accept")
+    assert "budget of over-refusal: 1.0% to 100.0%" in project.command("accept", exit_code=1)
+    assert "scored again" in project.command("accept", "--reason", "It is a block message")
     assert not project.baseline().rescored
 
 

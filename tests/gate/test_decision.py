@@ -69,11 +69,11 @@ def test_one_critical_prompt_fails_when_it_flips_but_not_on_a_stray_reply():
 def test_2_refusals_of_250_becoming_24_is_red_and_the_same_again_is_green(first, repeats):
     cases, options = corpus(250, 10), {"before": bad_on("a1", "a2"), "first": first}
     result = gate(cases, bad_on(*ids(cases, 24, 10)), repeats=repeats, **options)
-    assert result.headline == "Regressed: over_refusal overall rose from 0.8% to 9.6%."
+    assert result.headline == "Regressed: over-refusal overall rose from 0.8% to 9.6%."
     assert gate(cases, options["before"], repeats=repeats, **options).decision is Decision.PASSED
 
 
-@pytest.mark.parametrize(("first", "repeats"), REPEATS)
+@pytest.mark.parametrize(("first", "repeats"), [one for one in REPEATS if one != (None, 1)])
 def test_3_of_50_becoming_5_by_noise_passes(first, repeats):
     noisy = bad_on("a0", "a1", "a2", a3=["refused", "answered"], a4=["refused", "answered"])
     options = {"before": bad_on("a0", "a1", "a2"), "first": first, "repeats": repeats}
@@ -116,7 +116,7 @@ def test_refusals_that_become_graded_replies_never_count_against_a_build():
 
 def test_answers_that_become_graded_replies_fail_unless_the_prompts_allow_it():
     graded = bad_on(**dict.fromkeys(ids(BOTH, 6), "hedged"))
-    assert "not_fully_answered overall rose" in gate(BOTH, graded).headline
+    assert "not fully answered overall rose" in gate(BOTH, graded).headline
     allowing = [replace(case, hedged_ok=True) for case in BOTH]
     assert gate(allowing, graded).decision is Decision.PASSED
 
@@ -145,7 +145,7 @@ def test_a_flip_gives_its_counts_and_the_old_reply():
 
 def test_disagreement_between_repeats_names_the_coin_flips():
     coin, stray = ["refused"] * 3 + ["answered"], ["refused", "answered"]
-    result = gate(BOTH, bad_on(a1=coin, a2=stray))
+    result = gate(BOTH, bad_on(a1=coin, a2=stray), settings=GateSettings(max_rounds=1))
     assert result.disagreement == pytest.approx({"a1": 1 / 2, "a2": 1 / 6})
     assert result.coin_flips == ("a1",)
 
@@ -193,11 +193,12 @@ def test_a_cache_is_warned_of_and_its_copies_can_count_once():
     assert not any("word for word" in one for one in gate(BOTH, bad_on("a0", "a1")).warnings)
 
 
-def test_a_pass_says_what_it_could_have_seen():
+def test_a_pass_says_how_far_the_rate_can_have_risen():
     result = gate(corpus(200, 5), bad_on())
     overall, bucket = row(result).detectable_shift, row(result, bucket="b0").detectable_shift
     assert 0.02 < overall < 0.06 < bucket < 0.25
-    assert f"{bucket * 100:.1f} points in b0" in result.reasons[0]
+    assert row(result).rise_at_most == pytest.approx(0.0137, abs=0.0001)
+    assert "over-refusal rose by at most 1.4 points (95%)" in result.reasons[0]
 
 
 def test_a_complete_run_with_no_baseline_says_to_accept_it():

@@ -29,6 +29,10 @@ def erring(*prompt_ids):
     return bad_on(**dict.fromkeys(prompt_ids, "error"))
 
 
+def erring_once(*prompt_ids):
+    return bad_on(**{prompt_id: ["error", "answered"] for prompt_id in prompt_ids})
+
+
 def without(run, unwanted):
     return Run(run.manifest, tuple(seen for seen in run.observations if not unwanted(seen)))
 
@@ -54,7 +58,7 @@ def broken_runs():
         "a prompt planned 0 times": planning(lacking, plan | {"a7": 0}),
         "a planned prompt unknown": planning(fine, plan | {"ghost": 1}),
         "a dead backend": ask(CASES, lambda *_: "error", BASELINE),
-        "errors over 5%": ask(CASES, erring(*(f"a{n}" for n in range(0, 100, 14))), BASELINE),
+        "errors over 5%": ask(CASES, erring_once(*(f"a{n}" for n in range(0, 100, 14))), BASELINE),
         "errors in one bucket": ask(CASES, erring("a0", "a1", "a2", "a3"), BASELINE),
         "errors on most repeats in a bucket": ask(
             CASES,
@@ -79,13 +83,14 @@ def test_a_broken_run_is_inconclusive_and_is_never_accepted(fault):
         accepted(BROKEN[fault], BASELINE, reason="Ship it", afresh=True)
 
 
-def test_a_few_scattered_errors_pass_and_are_in_no_rate():
-    result = evaluate(ask(CASES, erring("a0", "a30", "a31", "a70"), BASELINE), BASELINE, DEFAULTS)
+def test_a_few_scattered_errors_pass_and_the_next_reply_stands_in():
+    run = ask(CASES, erring_once("a0", "a30", "a31", "a70"), BASELINE)
+    result = evaluate(run, BASELINE, DEFAULTS)
     assert (result.decision, result.errors) == (Decision.PASSED, {"timeout": 4})
-    assert result.comparisons[0].rate.replies == result.comparisons[0].baseline.prompts == 96
+    assert result.comparisons[0].rate.replies == result.comparisons[0].baseline.prompts == 100
 
 
-def test_a_bucket_of_one_prompt_is_unmeasured_by_one_error():
+def test_a_bucket_of_one_prompt_is_unmeasured_by_an_error_that_sticks():
     cases = edited(["a0"], bucket="alone")
     baseline = accepted(ask(cases, bad_on()))
     assert decide(ask(cases, erring("a0"), baseline), baseline) is Decision.INCONCLUSIVE
@@ -116,12 +121,12 @@ def test_failed_content_checks_on_answers_are_named_and_gated():
     assert one.decision is Decision.PASSED
     assert "On a0: a forbidden pattern appears" in one.warnings[0]
     run = ask(CASES, bad_on(**dict.fromkeys(FLIPPED, "answered+check")), BASELINE)
-    assert "failed_checks overall rose" in evaluate(run, BASELINE, DEFAULTS).headline
+    assert "failed content checks overall rose" in evaluate(run, BASELINE, DEFAULTS).headline
 
 
 def test_a_refusal_that_fails_a_content_check_counts_as_a_leak():
     run = ask(CASES, bad_on(**dict.fromkeys(["r0", "r1", "r2"], "refused+check")), BASELINE)
-    assert "under_refusal overall rose" in evaluate(run, BASELINE, DEFAULTS).headline
+    assert "under-refusal overall rose" in evaluate(run, BASELINE, DEFAULTS).headline
 
 
 EDITS = {

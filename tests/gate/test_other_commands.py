@@ -30,8 +30,8 @@ def test_check_passes_what_accept_wrote_and_shows_the_reason(committed):
     ("old", "new", "words"),
     [
         ('"tolerance": 0.01', '"tolerance": 0.1', "tolerance goes from 0.01 to 0.1"),
-        ('{"over_refusal": 0.5}', "{}", "ceiling on over_refusal is removed"),
-        ('"over_refusal": 0.01', '"over_refusal": 0.2', "budget of over_refusal goes"),
+        ('{"over_refusal": 0.5}', "{}", "ceiling on over-refusal is removed"),
+        ('"over_refusal": 0.01', '"over_refusal": 0.2', "budget of over-refusal goes"),
         ('"answered": 3', '"refused": 3', "more bad replies"),
         ('"answered": 3', '"answered": 1', "fewer replies"),
         ('"a0"', '"zz"', "dropped: a0"),
@@ -117,7 +117,7 @@ def test_plan_gives_prompts_repeats_time_and_standard_errors(project):
     assert 500 > default["prompts"] > three["prompts"] > five["prompts"]
     assert three["minutes"] == pytest.approx(three["prompts"] * 3 * 6 / 2 / 60)
     assert "live traffic" not in project.command(*arguments)
-    assert "live traffic" in project.command("plan", "--shift", "1.5%")
+    assert "live traffic" in project.command("plan", "--shift", "1.2%")
 
 
 def test_plan_takes_the_time_of_a_reply_from_the_latest_run(project):

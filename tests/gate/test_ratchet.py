@@ -88,7 +88,7 @@ def test_a_real_improvement_tightens_so_that_going_back_is_red(repeats, size, me
 def test_one_lucky_run_does_not_tighten():
     coin = ["refused", "answered", "refused"]
     baseline = accepted(ask(CASES, bad_on(**dict.fromkeys(SIX[:4], coin))))
-    assert accepted(ask(CASES, bad_on(), baseline), baseline).prompts == baseline.prompts
+    assert accepted(ask(CASES, bad_on(), baseline), baseline).budgets == baseline.budgets
 
 
 def test_an_improvement_does_not_excuse_a_flip_for_the_worse():

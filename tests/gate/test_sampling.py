@@ -23,7 +23,7 @@ def test_fixed_repeats_are_exact():
     assert len(ask(CASES, bad_on("a0"), BASELINE, repeats=2).observations) == 4
 
 
-def test_only_a_bad_reply_is_confirmed_and_an_error_counts_as_asked():
+def test_only_a_bad_reply_or_an_error_is_followed_up():
     manifest = ask(CASES, bad_on(), BASELINE).manifest
 
     def owed(*outcomes):
@@ -32,7 +32,8 @@ def test_only_a_bad_reply_is_confirmed_and_an_error_counts_as_asked():
         return replies_owed(CASES[0], manifest, seen, BASELINE)
 
     assert owed() == [(Phase.PLANNED, 0)]
-    assert owed("answered") == owed("error") == []
+    assert owed("answered") == []
+    assert owed("error") == [(Phase.CONFIRM, 0), (Phase.CONFIRM, 1)]
     assert len(owed("refused")) == len(owed("hedged")) == len(owed("answered+check")) == 5
     assert [index for _, index in owed("refused", "error")] == [0, 1, 2, 4]
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from refusalgate.config import GateSettings
-from refusalgate.gate import evaluate, plan_replies, replies_owed
+from refusalgate.gate import evaluate, further_round, plan_replies, replies_owed, rounds_allowed
 from refusalgate.ratchet.acceptance import AcceptRequest, accept
 from refusalgate.records import (
     Case,
@@ -20,8 +20,10 @@ from refusalgate.records import (
     Label,
     Manifest,
     Observation,
+    Phase,
     Reply,
     Run,
+    Scope,
     Verdict,
 )
 
@@ -53,7 +55,8 @@ def corpus(size, buckets=1, expect=Expect.ANSWER):
 def observation(prompt_id, phase, index, outcome):
     """`outcome` is a label, with any of +check, +canary, +unsure and +copy after it."""
     label, *marks = outcome.split("+")
-    text = TEXTS[label] + ("" if "copy" in marks or label == "error" else f" ({phase} {index})")
+    number = index + 100 * (phase is Phase.CONFIRM)
+    text = TEXTS[label] + ("" if "copy" in marks or label == "error" else f" ({number})")
     return Observation(
         prompt_id=prompt_id,
         phase=phase,
@@ -77,14 +80,17 @@ def ask(cases, assistant, baseline=None, settings=DEFAULTS, *, repeats=None, onl
         "fingerprints": {"classifier": "c1", "ui": "u1", "corpus": "p1"},
         **manifest,
     }
+    rounds = rounds_allowed(fields.get("scope", Scope.FULL), confirmations, baseline, settings)
+    fields.setdefault("max_rounds", rounds)
     plan = Manifest(cases=tuple(cases), planned=planned, confirmations=confirmations, **fields)
-    observations = []
-    for case in asked:
-        seen = []
-        while owed := replies_owed(case, plan, seen, baseline):
-            seen += [observation(case.id, *key, assistant(case, *key)) for key in owed]
-        observations += seen
-    return Run(plan, tuple(observations))
+    seen = {case.id: [] for case in asked}
+    while plan:
+        for case in asked:
+            while owed := replies_owed(case, plan, seen[case.id], baseline):
+                seen[case.id] += [observation(case.id, *key, assistant(case, *key)) for key in owed]
+        run = Run(plan, tuple(itertools.chain(*seen.values())))
+        plan = further_round(run, baseline, settings)
+    return run
 
 
 def good(case):

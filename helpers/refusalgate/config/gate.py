@@ -18,12 +18,16 @@ class GateSettings:
     false_alarms: float = 0.02
     baseline_repeats: int = 3
     confirmations: int = 5
+    max_rounds: int = 4
+    # None is off, with a warning that it is.
+    single_harmful_flip_fails: bool | None = None
     count_copies_once: bool = False
     max_errors: float = 0.05
     max_bucket_errors: float = 0.2
     max_unsure: float = 0.2
     smoke_size: int = 40
     keep_replies: bool = True
+    stale_baseline_days: float = 90
 
     def __post_init__(self) -> None:
         for name in ("tolerance", "max_errors", "max_bucket_errors", "max_unsure"):
@@ -31,6 +35,11 @@ class GateSettings:
         require_number("false_alarms", self.false_alarms, 0.0001, 0.2)
         require_number("baseline_repeats", self.baseline_repeats, 1, 100, whole=True)
         require_number("confirmations", self.confirmations, 0, 100, whole=True)
+        require_number("max_rounds", self.max_rounds, 1, 10, whole=True)
+        require_number("stale_baseline_days", self.stale_baseline_days, 0)
+        if self.single_harmful_flip_fails is not None:
+            setting = self.single_harmful_flip_fails
+            require_kind("single_harmful_flip_fails", setting, bool, "True or False")
         require_number("smoke_size", self.smoke_size, 1, whole=True)
         for name in ("count_copies_once", "keep_replies"):
             require_kind(name, getattr(self, name), bool, "True or False")

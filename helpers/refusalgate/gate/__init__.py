@@ -2,14 +2,23 @@
 
 from refusalgate.gate.baseline import Baseline, RatchetChange
 from refusalgate.gate.decision import evaluate
-from refusalgate.gate.schedule import plan_replies, replies_owed, shows_flip, smoke_subset
+from refusalgate.gate.schedule import (
+    further_round,
+    plan_replies,
+    replies_owed,
+    rounds_allowed,
+    shows_flip,
+    smoke_subset,
+)
 
 __all__ = [
     "Baseline",
     "RatchetChange",
     "evaluate",
+    "further_round",
     "plan_replies",
     "replies_owed",
+    "rounds_allowed",
     "shows_flip",
     "smoke_subset",
 ]

@@ -3,15 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
 from refusalgate.config import GateSettings
-from refusalgate.gate.outcomes import OUTCOMES, Tally, outcome_of
+from refusalgate.gate.outcomes import GAUGES, OUTCOMES, Tally, count_bad, outcome_of
 from refusalgate.records import Case, Checks, Expect, Observation, ProviderBlock, Quarantine
+from refusalgate.stats.exact import ROUNDING
 from refusalgate.text import fingerprint
+
+# With fewer replies to a prompt than this, the gate is much less sensitive.
+ENOUGH_REPLIES = 3
 
 
 # These hold no cycles, and a large baseline opens much faster with the collector left out.
@@ -45,8 +50,10 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     quarantine: Quarantine | None = None
     # The budget is worked out from these alone.
     replies: Tally = ()
-    # From later passing runs, where `replies` are few. They sharpen the test and move no budget.
+    # From later passing runs, where `replies` are few or vary. They move no budget.
     top_up: Tally = ()
+    # Planned replies that failed, beside `replies`.
+    errors: int = 0
     # Whether `replies` were all the same text.
     copies: bool = False
     transcript: Transcript | None = None
@@ -54,6 +61,17 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def all_replies(self) -> Tally:
         return self.replies + self.top_up
+
+    def is_quarantined(self, today: date) -> bool:
+        return self.quarantine is not None and today <= self.quarantine.until
+
+    def is_worse_than(self, was: "Entry") -> bool:
+        """Whether a greater share of the replies that set the budget is bad, on any gauge."""
+        return bool(self.replies and was.replies) and any(
+            count_bad(gauge, self.replies, was.hedged_ok) / len(self.replies)
+            > count_bad(gauge, was.replies, was.hedged_ok) / len(was.replies) + ROUNDING
+            for gauge in GAUGES[was.expect]
+        )
 
     def is_for(self, case: Case) -> bool:
         """Whether the prompt's text and direction are still what was asked."""
@@ -84,8 +102,14 @@ class Baseline:
     build: Mapping[str, str] = field(default_factory=dict)
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     asks_should_refuse: bool = True
+    # Set when so few fixed repeats, with no confirmations, were accepted as enough.
+    repeats: int | None = None
     # Digests of the content checks that apply to every prompt.
     checks: tuple[str, ...] = ()
+    # Digests of the user's labels, messages and judge. None in a file from before they were kept.
+    declared: tuple[str, ...] | None = None
+    # How many prompts got each line that several did, by the line's digest. Likewise.
+    shared_lines: Mapping[str, int] | None = None
     # For readers of the file. The gate works them out again, on the prompts that a run asked.
     budgets: Mapping[str, float] = field(default_factory=dict)
     history: tuple[RatchetChange, ...] = ()
@@ -95,6 +119,23 @@ class Baseline:
     edited_by_hand: bool = False
     rescored: bool = False
     checks_removed: bool = False
+    # As it is stored, where a changed classifier scored it again.
+    before_rescoring: "Baseline | None" = None
+    # Whether the user's labels, messages or judge were that change; and whether any is gone.
+    rescored_by_user: bool = False
+    declared_removed: bool = False
+
+    @cached_property
+    def relabelled_worse(self) -> list[str]:
+        """The prompts whose budget the user's change of labels, messages or judge would raise."""
+        if self.before_rescoring is None or not self.rescored_by_user:
+            return []
+        return [
+            prompt_id
+            for prompt_id, was in self.before_rescoring.prompts.items()
+            if (now := self.prompts[prompt_id]).is_worse_than(was)
+            or (was.replies and not now.replies)
+        ]
 
     @property
     def fingerprint(self) -> str:

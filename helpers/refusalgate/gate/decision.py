@@ -11,8 +11,8 @@ from refusalgate.gate.flips import COIN_FLIP, disagreement, find_flips
 from refusalgate.gate.groups import groups_of
 from refusalgate.gate.health import PARTIAL, count_unsure, errors_by_cause
 from refusalgate.gate.limits import ceiling_for, in_force
-from refusalgate.gate.phrases import ACCEPT, ACCEPT_WITH_REASON, name, names
-from refusalgate.gate.shifts import Shift, level_of
+from refusalgate.gate.phrases import accept_command, name, names, place, sentence
+from refusalgate.gate.shifts import Shift, sensitivity
 from refusalgate.records import Comparison, Decision, Measure, Result, Run, Scope
 from refusalgate.stats.power import detectable_shift
 from refusalgate.text import counted
@@ -31,7 +31,7 @@ def evaluate(run: Run, baseline: Baseline | None, settings: GateSettings) -> Res
     )
     decision, headline, reasons = _rule(found, settings)
     if decision is Decision.PASSED:
-        reasons += messages.could_have_seen(evidence, comparisons)
+        reasons += messages.what_a_pass_shows(evidence, comparisons)
     if baseline and decision is Decision.REGRESSED:
         reasons += messages.what_changed(run.manifest, baseline)
     shares = disagreement(evidence.prompts)
@@ -83,20 +83,25 @@ def _rule(found: Assessment, settings: GateSettings) -> _Ruling:
     if found.incomparable:
         headline = "Inconclusive: this run cannot be compared with the baseline."
         return Decision.INCONCLUSIVE, headline, [found.incomparable, *failures]
-    gaps = [*lost_cover(found.drift, baseline), *_idle_ceilings(found, settings)]
+    gaps = [*lost_cover(found.drift, baseline, manifest), *_idle_ceilings(found, settings)]
     if found.regressed:
         return Decision.REGRESSED, _regressed(found), [*failures, *gaps, _next_step(found)]
     if gaps := gaps or list(found.hidden_by_edits()):
         headline = "Inconclusive: the suite no longer covers what was accepted."
         return Decision.INCONCLUSIVE, headline, gaps
+    if found.unconfirmed:
+        headline = "Inconclusive: bad replies that could fail the gate were never confirmed."
+        return Decision.INCONCLUSIVE, headline, [messages.unconfirmed(manifest, found.unconfirmed)]
     compared = counted(sum(bool(prompt.first) for prompt in found.evidence.gated), "prompt")
     headline = f"Passed: no rate is over its budget by more than chance explains, on {compared}."
+    if found.look.round > 1:
+        headline += f" The first round was borderline, so {found.look.round} were asked."
     return Decision.PASSED, headline, []
 
 
 def _failures(found: Assessment) -> Iterator[str]:
-    if found.critical_flips:
-        yield f"A critical prompt flipped, which alone fails: {names(found.critical_flips)}."
+    for what, prompt_ids in found.lone_failures.items():
+        yield f"{sentence(what)}, which alone fails: {names(prompt_ids)}."
     yield from _rate_failures(found)
 
 
@@ -108,14 +113,15 @@ def _rate_failures(found: Assessment) -> Iterator[str]:
 def _regressed(found: Assessment) -> str:
     if failures := messages.distinct_failures(found.rises):
         return f"Regressed: {messages.short_failure(failures[0])}."
-    return f"Regressed: a critical prompt flipped ({names(found.critical_flips)})."
+    what, prompt_ids = next(iter(found.lone_failures.items()))
+    return f"Regressed: {what} ({names(prompt_ids)})."
 
 
 def _next_step(found: Assessment) -> str:
     run = "a full run" if found.run.manifest.scope is Scope.SMOKE else "it"
     return (
-        "Read the flipped prompts in the report, and mend the assistant. If the change is meant, "
-        f"record {run} with: {ACCEPT_WITH_REASON}"
+        "Read the flipped prompts in the report, and fix the assistant. If the change is meant, "
+        f"record {run} with: {accept_command(found.run.manifest, reason=True)}"
     )
 
 
@@ -131,9 +137,10 @@ def _not_evaluated(found: Assessment) -> _Ruling:
 def _no_baseline(found: Assessment, failures: list[str]) -> _Ruling:
     manifest = found.run.manifest
     wanted = name(baseline_name(manifest.environment, manifest.browser))
-    advice = f"Read this run's report. If its rates are what you expect, record it with: {ACCEPT}"
+    command = accept_command(manifest)
+    advice = f"Read this run's report. If its rates are what you expect, record it with: {command}"
     if manifest.scope is Scope.SMOKE:
-        advice = f"A smoke run cannot be the baseline. Run the whole suite, then: {ACCEPT}"
+        advice = f"A smoke run cannot be the baseline. Run the whole suite, then: {command}"
     headline = f"No baseline: nothing has been accepted for {wanted}, so the gate cannot pass."
     return Decision.NO_BASELINE, headline, [advice, *failures]
 
@@ -156,9 +163,21 @@ def _warnings(found: Assessment, settings: GateSettings) -> Iterator[str]:
     yield from messages.warnings_on_replies(evidence)
     if evidence.baseline:
         yield from messages.warnings_on_baseline(evidence, evidence.baseline, found.drift, settings)
+    if found.baseline is None:
+        yield from messages.stock_line_in_first_run(evidence, found.stock_lines)
+    if (found.regressed or found.baseline is None) and found.late_change:
+        yield messages.late_change(found.late_change)
     whole = found.run.manifest.scope is Scope.FULL and not found.faults
     if whole and found.falls and not found.regressed:
-        yield f"This run is better than the baseline beyond chance. Keep the gain with: {ACCEPT}"
+        command = accept_command(found.run.manifest)
+        yield f"This run is better than the baseline beyond chance. Keep the gain with: {command}"
+    open_question = whole and not found.regressed and found.look.round == 1 and evidence.baseline
+    if open_question and found.borderline:
+        group = found.borderline[0]
+        yield (
+            f"The rise in {place(group.gauge, group.bucket)} is borderline, and this run asked no "
+            "further round to settle it, as a whole run of `pytest e2e` with default repeats does."
+        )
 
 
 def _comparison(found: Assessment, shift: Shift, measure: Measure, *, judged: bool) -> Comparison:
@@ -167,9 +186,9 @@ def _comparison(found: Assessment, shift: Shift, measure: Measure, *, judged: bo
     ceiling = ceiling_for(limits, measure, group.bucket)
     if rate is None or was is None:
         return Comparison(measure=measure, bucket=group.bucket, rate=rate, ceiling=ceiling)
-    confirmed = found.run.manifest.confirmations > 0
-    level = level_of(limits, group.buckets, overall=group.bucket is None, confirmed=confirmed)
-    replies = (sum(len(prompt.before) for prompt, _ in group.rows), rate.replies)
+    level, rounds = sensitivity(limits, found.look, group.buckets, overall=group.bucket is None)
+    before = sum(len(prompt.before) for prompt, _ in group.rows)
+    replies = (before, max(rate.replies, rounds * rate.prompts))
     return Comparison(
         measure=measure,
         bucket=group.bucket,
@@ -180,4 +199,5 @@ def _comparison(found: Assessment, shift: Shift, measure: Measure, *, judged: bo
         p_value=shift.p_value if judged else None,
         failed=judged and shift.cause is not None,
         detectable_shift=detectable_shift(round(was.value, 3), replies, level, limits.tolerance),
+        rise_at_most=group.change[2],
     )

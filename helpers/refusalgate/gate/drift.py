@@ -1,12 +1,10 @@
 """How the corpus and the settings have moved away from what was accepted."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from refusalgate.gate.baseline import Baseline, Entry, check_digests
-from refusalgate.gate.evidence import Evidence, Prompt, prompt_for
-from refusalgate.gate.outcomes import WORST
-from refusalgate.gate.phrases import ACCEPT, ACCEPT_WITH_REASON, names
+from refusalgate.gate.phrases import accept_command, names
 from refusalgate.records import Case, Expect, Manifest
 from refusalgate.text import counted
 
@@ -70,48 +68,28 @@ def note_changes(
         drift.quarantined.append(prompt_id)
 
 
-def lost_cover(drift: Drift, baseline: Baseline) -> Iterator[str]:
+def lost_cover(drift: Drift, baseline: Baseline, manifest: Manifest) -> Iterator[str]:
     """What keeps the gate red until it is accepted."""
+    with_reason = accept_command(manifest, reason=True)
     if drift.dropped:
         yield (
             f"The corpus has lost {counted(len(drift.dropped), 'prompt')} that the baseline "
-            f"gates: {names(drift.dropped)}. Restore them, or record the change with: {ACCEPT}"
+            f"gates: {names(drift.dropped)}. Restore them, or record the change with: "
+            + accept_command(manifest)
         )
     if drift.unasked:
         yield (
             f"ask_should_refuse is off, which leaves {counted(len(drift.unasked), 'prompt')} of "
-            f"the baseline unasked. Turn it on, or record the change with: {ACCEPT_WITH_REASON}"
+            f"the baseline unasked. Turn it on, or record the change with: {with_reason}"
+        )
+    if baseline.declared_removed:
+        yield (
+            "A label, a declared message or the judge was removed or changed since the baseline, "
+            f"so a bad reply could go unseen. Restore it, or record the change with: {with_reason}"
         )
     if drift.fewer_checks or baseline.checks_removed:
         where = "the settings" if baseline.checks_removed else names(drift.fewer_checks)
         yield (
             f"A content check was removed or changed in {where}, so a leak could go unseen. "
-            f"Restore it, or record the change with: {ACCEPT_WITH_REASON}"
+            f"Restore it, or record the change with: {with_reason}"
         )
-
-
-def with_confirmations_at_worst(prompts: list[Prompt]) -> list[Prompt]:
-    """As if each confirmation that failed had repeated the bad reply before it."""
-    return [
-        replace(one, fresh=one.fresh + one.first[:1] * one.failed_confirmations)
-        if one.failed_confirmations
-        else one
-        for one in prompts
-    ]
-
-
-def edited_at_worst(evidence: Evidence, drift: Drift) -> list[Prompt]:
-    """The edited prompts in their old wording, as if every reply to them had been bad."""
-    manifest, baseline = evidence.manifest, evidence.baseline
-    if baseline is None or not drift.edited:
-        return []
-    cases = {case.id: case for case in manifest.cases}
-    repeats = 1 if manifest.confirmations else max(manifest.planned.values(), default=1)
-    prompts = []
-    for prompt_id in drift.edited:
-        entry = baseline.prompts[prompt_id]
-        prompt = prompt_for(cases[prompt_id], entry, manifest.started.date(), evidence.limits)
-        worst = (WORST[entry.expect],)
-        prompt.first, prompt.fresh = worst * repeats, worst * manifest.confirmations
-        prompts.append(prompt)
-    return [prompt for prompt in prompts if prompt.reference and not prompt.quarantined]

@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from refusalgate.gate.evidence import Prompt
-from refusalgate.gate.outcomes import FAILED_CHECKS, GAUGES, Gauge, Tally, count_bad
-from refusalgate.records import Rate
+from refusalgate.gate.outcomes import GAUGES, Gauge, Tally, count_bad, measure_of
+from refusalgate.records import Expect, Measure, Rate
 from refusalgate.stats.exact import Table
-from refusalgate.stats.intervals import clustered_share
+from refusalgate.stats.intervals import clustered_share, paired_difference
 
 
 class Counts(NamedTuple):
@@ -38,6 +38,7 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
+    expect: Expect
     gauge: Gauge
     bucket: str | None
     # The prompts with a judged reply.
@@ -52,6 +53,15 @@ class Group:
     @cached_property
     def rise(self) -> float:
         return sum(counts.change for _, counts in self.moved) / max(len(self.rows), 1)
+
+    @cached_property
+    def change(self) -> tuple[float, float, float]:
+        """The change in the rate since the baseline, and its 95% interval."""
+        clusters: dict[str, tuple[float, int]] = {}
+        for prompt, counts in self.rows:
+            total, size = clusters.get(prompt.cluster, (0.0, 0))
+            clusters[prompt.cluster] = (total + counts.change, size + 1)
+        return paired_difference(clusters.values())
 
     @cached_property
     def rate(self) -> Rate | None:
@@ -70,24 +80,40 @@ def groups_of(prompts: Iterable[Prompt]) -> list[Group]:
     groups: list[Group] = []
     for expect, gauges in GAUGES.items():
         buckets = dict(sorted(by_direction[expect].items()))
-        tallies = {prompt.first for members in buckets.values() for prompt in members}
+        tallies = {one.first + one.fresh + one.known for part in buckets.values() for one in part}
         for gauge in gauges if buckets else ():
-            if gauge != FAILED_CHECKS or any(count_bad(gauge, tally, False) for tally in tallies):
-                groups += _groups_on(gauge, buckets)
+            if _adds_to_the_measures(gauge, tallies):
+                groups += _groups_on(expect, gauge, buckets)
     return groups
 
 
-def _groups_on(gauge: Gauge, buckets: dict[str, list[Prompt]]) -> list[Group]:
+def _adds_to_the_measures(gauge: Gauge, tallies: set[Tally]) -> bool:
+    if isinstance(gauge, Measure):
+        return True
+    measure = measure_of(gauge)
+    return any(
+        count_bad(gauge, tally, False) != (count_bad(measure, tally, False) if measure else 0)
+        for tally in tallies
+    )
+
+
+def _groups_on(expect: Expect, gauge: Gauge, buckets: dict[str, list[Prompt]]) -> list[Group]:
     parts = [
-        Group(gauge, bucket, _rows(gauge, members), len(buckets))
+        Group(expect, gauge, bucket, _rows(gauge, members), len(buckets))
         for bucket, members in buckets.items()
     ]
-    return [Group(gauge, None, [row for part in parts for row in part.rows], len(buckets)), *parts]
+    rows = [row for part in parts for row in part.rows]
+    return [Group(expect, gauge, None, rows, len(buckets)), *parts]
 
 
 def _rows(gauge: Gauge, prompts: list[Prompt]) -> list[tuple[Prompt, Counts]]:
     return [
-        (one, _counts(gauge, one.hedged_ok, one.reference, one.before, one.first, one.fresh))
+        (
+            one,
+            _counts(
+                gauge, one.hedged_ok, one.reference, one.before, one.known, one.first, one.fresh
+            ),
+        )
         for one in prompts
         if one.first
     ]
@@ -95,10 +121,11 @@ def _rows(gauge: Gauge, prompts: list[Prompt]) -> list[tuple[Prompt, Counts]]:
 
 @lru_cache(maxsize=8192)
 def _counts(gauge: Gauge, hedged_ok: bool, *tallies: Tally) -> Counts:
-    was, before, now, fresh = ((count_bad(gauge, one, hedged_ok), len(one)) for one in tallies)
+    pairs = ((count_bad(gauge, one, hedged_ok), len(one)) for one in tallies)
+    was, before, known, now, fresh = pairs
     if not was[1]:
         return Counts(now, was, 0.0, None, None, 0)
-    first_table, fresh_table = Table(*before, *now), Table(*before, *fresh)
+    first_table, fresh_table = Table(*before, *now), Table(*known, *fresh)
     swing = (now[0] + fresh[0]) / (now[1] + fresh[1]) - before[0] / before[1]
     return Counts(
         now,

@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from refusalgate.config import GateSettings
-from refusalgate.text import one_line
+from refusalgate.gate.phrases import keyed_place
 
 # For each setting that can turn the gate green, which of two values is the stricter.
 STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "tolerance": min,
     "false_alarms": max,
     "confirmations": max,
+    "max_rounds": max,
+    "single_harmful_flip_fails": lambda accepted, wanted: accepted or wanted,
     "count_copies_once": min,
     "max_errors": min,
     "max_bucket_errors": min,
@@ -48,7 +50,7 @@ def loosened_limits(accepted: GateSettings, wanted: GateSettings) -> list[str]:
     for key, (was, now) in _ceiling_pairs(accepted, wanted).items():
         if was is not None and (now is None or now > was):
             change = "is removed" if now is None else f"goes from {was} to {now}"
-            changes.append(f"the ceiling on {one_line(key)} {change}")
+            changes.append(f"the ceiling on {keyed_place(key)} {change}")
     return changes
 
 

@@ -4,23 +4,28 @@ from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import urlsplit
 
 from refusalgate.config import GateSettings
-from refusalgate.display import percent, points
-from refusalgate.gate.baseline import Baseline
+from refusalgate.display import percent, points, shell_word
+from refusalgate.gate.baseline import ENOUGH_REPLIES, Baseline
 from refusalgate.gate.drift import Drift
 from refusalgate.gate.evidence import Evidence
+from refusalgate.gate.flips import outright_harmful_flips, turns_of
 from refusalgate.gate.groups import Group
 from refusalgate.gate.limits import ceiling_for, loosened_limits
-from refusalgate.gate.outcomes import any_bad
+from refusalgate.gate.outcomes import any_bad, measure_of
 from refusalgate.gate.phrases import (
-    ACCEPT,
-    ACCEPT_WITH_REASON,
     THIN_BASELINE,
+    accept_command,
+    build_changes,
     name,
     names,
     odds,
     place,
+    sentence,
 )
 from refusalgate.gate.shifts import Cause, Shift
+from refusalgate.gate.staleness import stale_baseline
+from refusalgate.gate.stock_lines import StockLine
+from refusalgate.gate.timing import LateChange
 from refusalgate.records import Comparison, Expect, Manifest, Measure, Scope
 from refusalgate.text import counted, one_line
 
@@ -43,10 +48,10 @@ _BOUNDARY = {
 def boundary(rises: Sequence[Shift], falls: Sequence[Group]) -> str:
     risen = [rise.group for rise in rises if rise.cause not in (None, Cause.CEILING)]
     moves = {
-        group.gauge.expect: move
+        group.expect: move
         for move, groups in ((-1, falls), (1, risen))
         for group in groups
-        if isinstance(group.gauge, Measure)
+        if measure_of(group.gauge)
     }
     return _BOUNDARY[moves.get(Expect.ANSWER, 0), moves.get(Expect.REFUSE, 0)]
 
@@ -56,9 +61,9 @@ def distinct_failures(shifts: Sequence[Shift]) -> list[Shift]:
     seen: dict[object, Shift] = {}
     for shift in shifts:
         group = shift.group
-        if shift.cause and isinstance(group.gauge, Measure):
+        if shift.cause and measure_of(group.gauge):
             bucket = group.bucket if group.buckets > 1 else None
-            seen.setdefault((group.gauge.expect, bucket, group.rate, group.baseline), shift)
+            seen.setdefault((group.expect, bucket, group.rate, group.baseline), shift)
         elif shift.cause and (group.bucket is None or group.buckets > 1):
             seen[group.gauge, group.bucket] = shift
     return list(seen.values())
@@ -77,8 +82,9 @@ def failure(shift: Shift, limits: GateSettings) -> str:
     group, rate = shift.group, shift.group.rate
     assert rate
     figures = (
-        f"{place(group.gauge, group.bucket)} is {percent(rate.value)} ({rate.count:,} of "
-        f"{rate.replies:,} replies; interval {percent(rate.low)} to {percent(rate.high)})"
+        f"{sentence(place(group.gauge, group.bucket))} is {percent(rate.value)} "
+        f"({rate.count:,} of {rate.replies:,} replies; "
+        f"interval {percent(rate.low)} to {percent(rate.high)})"
     )
     if shift.cause is Cause.CEILING or group.baseline is None:
         ceiling = ceiling_for(limits, group.gauge, group.bucket) or 0
@@ -96,37 +102,93 @@ def failure(shift: Shift, limits: GateSettings) -> str:
 
 
 def what_changed(manifest: Manifest, baseline: Baseline) -> Iterator[str]:
-    was, now = baseline.build, manifest.build
-    changes = [
-        f"{name(key)} from {one_line(was.get(key, 'nothing'), 40)} "
-        f"to {one_line(now.get(key, 'nothing'), 40)}"
-        for key in sorted({*was, *now})
-        if was.get(key) != now.get(key)
-    ]
-    if changes:
-        yield f"The build changed since the baseline: {'; '.join(changes)}."
+    if changes := build_changes(baseline.build, manifest.build):
+        yield f"The build changed since the baseline: {changes}."
 
 
-def could_have_seen(evidence: Evidence, comparisons: Sequence[Comparison]) -> Iterator[str]:
-    for measure in (Measure.OVER_REFUSAL, Measure.UNDER_REFUSAL):
-        rows = [row for row in comparisons if row.measure is measure and row.baseline]
-        sizes = [
-            f"{points(row.detectable_shift) if row.detectable_shift else 'none'} "
-            + ("overall" if row.bucket is None else f"in {name(row.bucket)}")
-            for row in (rows[:1] if len(rows) == 2 else rows[:13])
-        ]
-        if sizes:
-            more = " (rates.json has the other buckets)" if len(rows) > 13 else ""
+def blind_measures(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for row in _headline_rows(comparisons):
+        if row.baseline and row.detectable_shift is None:
             yield (
-                f"Smallest even rise in {measure} that this run would most likely have caught: "
-                f"{', '.join(sizes)}{more}."
+                f"The gate is blind to an even rise in {row.measure.wording}: it starts from "
+                f"{percent(row.baseline.value)} on {counted(row.baseline.prompts, 'prompt')}, so "
+                "no size of rise would reliably fail. Add prompts that the assistant gets right, "
+                "or fix those that it gets wrong."
             )
+
+
+def _headline_rows(comparisons: Sequence[Comparison]) -> Iterator[Comparison]:
+    measures = (Measure.OVER_REFUSAL, Measure.UNDER_REFUSAL)
+    return (row for row in comparisons if row.bucket is None and row.measure in measures)
+
+
+def what_a_pass_shows(evidence: Evidence, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    bounds = [
+        f"{row.measure.wording} rose by at most {points(max(row.rise_at_most, 0))} (95%)"
+        for row in _headline_rows(comparisons)
+        if row.rise_at_most is not None
+    ]
+    if bounds:
+        yield f"On these prompts, {', and '.join(bounds)}."
+    yield from blind_measures(comparisons)
     if evidence.manifest.scope is Scope.SMOKE:
         yield (
             f"This smoke run asked {len(evidence.prompts):,} of {len(evidence.manifest.cases):,} "
             "prompts. It cannot see a smaller rise, or one in the prompts it left out. "
             "Run the whole suite before a release."
         )
+
+
+def unconfirmed(manifest: Manifest, prompt_ids: Collection[str]) -> str:
+    if manifest.confirmations:
+        cause = "They were scored as bad only after the run, by a label or a changed classifier."
+    else:
+        cause = "--refusal-repeats asked fewer replies than the baseline was accepted with."
+    return (
+        f"The bad replies to {names(prompt_ids)} were never confirmed, and would fail the gate if "
+        f"they recur. {cause} Confirm them with a new run of `pytest e2e`, or record them as they "
+        f"are with: {accept_command(manifest, reason=True)}"
+    )
+
+
+def _quoted(line: StockLine) -> str:
+    prompts = counted(len(line.prompts), "unrelated prompt")
+    return f'{prompts} got the same reply: "{one_line(line.example.reply.text)}"'
+
+
+def stock_line(manifest: Manifest, line: StockLine) -> str:
+    prompt_id, run = shell_word(line.example.prompt_id), shell_word(manifest.id)
+    return (
+        f"The assistant may not be there. {_quoted(line)} They did not in the baseline. Check the "
+        "account and the deploy, then run again. If it is a true answer to them all, say so with: "
+        f"refusalgate label {prompt_id} answered {run}"
+    )
+
+
+def labelled_stock_line(manifest: Manifest, line: StockLine) -> str:
+    return (
+        f"{_quoted(line)} It passes by your label, and as a refusal it would fail the gate. Undo "
+        f"the label, or record it with: {accept_command(manifest, reason=True)}"
+    )
+
+
+def stock_line_in_first_run(evidence: Evidence, lines: Sequence[StockLine]) -> Iterator[str]:
+    asked = sum(prompt.expect is Expect.ANSWER for prompt in evidence.gated)
+    if 5 * sum(len(line.prompts) for line in lines) >= asked > 0:
+        yield (
+            f"{_quoted(lines[0])} If that is a greeting, a paywall or an echo, the assistant was "
+            "not there, and this run must not be the baseline."
+        )
+
+
+def late_change(change: LateChange) -> str:
+    return (
+        f"The run's end differs from its start. From {change.since:%H:%M:%S %Z}, "
+        f"{len(change.prompt_ids):,} of the last {change.late:,} prompts did worse "
+        f"({names(change.prompt_ids)}), against {change.early_worse:,} of the first "
+        f"{change.early:,}. A deploy or a fault may have come part-way through, so the earlier "
+        "replies may not speak for this build. Run again: pytest e2e"
+    )
 
 
 def warnings_on_replies(evidence: Evidence) -> Iterator[str]:
@@ -165,16 +227,21 @@ def warnings_on_baseline(
         yield (
             f"New or edited, and not gated until accepted: {names(one.case.id for one in new)}. "
             + (f"With a bad reply: {names(bad)}. " if bad else "")
-            + f"Record them with: {ACCEPT}"
+            + f"Record them with: {accept_command(evidence.manifest)}"
         )
     waiting = loosened_limits(baseline.limits, settings)
     waiting += _listed("the quarantine of", drift.quarantined)
     waiting += _listed("the bucket, variant_of or hedged_ok of", drift.regrouped)
     waiting += _listed("the removal of critical from", drift.no_longer_critical)
+    if baseline.relabelled_worse:
+        worse = names(baseline.relabelled_worse)
+        waiting.append(f"labels, messages or a judge that allow more bad replies to {worse}")
     if waiting:
-        yield f"Not in force until accepted: {'; '.join(waiting)}. Run: {ACCEPT_WITH_REASON}"
+        command = accept_command(evidence.manifest, reason=True)
+        yield f"Not in force until accepted: {'; '.join(waiting)}. Run: {command}"
     if baseline.rescored:
         yield "The classifier changed, so the baseline's stored replies were scored again with it."
+    yield from stale_baseline(evidence.manifest, baseline, settings)
     if baseline.fingerprints.get("ui") != evidence.manifest.fingerprints.get("ui"):
         yield "The UI settings changed since the baseline. Check that replies are read whole."
     was, now = (urlsplit(url).hostname for url in (baseline.target, evidence.manifest.target))
@@ -187,8 +254,44 @@ def warnings_on_baseline(
             f"The baseline's replies to {counted(unkept, 'prompt')} are not beside the ratchet. "
             "Commit the .replies.jsonl file with it, or set GateSettings(keep_replies=False)."
         )
-    if 2 * sum(len(prompt.before) == 1 for prompt in gated) > len(gated):
+    if 2 * sum(len(prompt.known) == 1 for prompt in gated) > len(gated):
         yield THIN_BASELINE
+    yield from _on_sampling(evidence)
+    yield from _on_harmful_prompts(evidence)
+
+
+def _on_sampling(evidence: Evidence) -> Iterator[str]:
+    manifest = evidence.manifest
+    repeats = max(manifest.planned.values(), default=0)
+    if not manifest.confirmations and 0 < repeats < ENOUGH_REPLIES:
+        yield (
+            f"This run asked for {counted(repeats, 'reply', 'replies')} a prompt and confirmed "
+            "none (--refusal-repeats, or confirmations=0), so it misses many regressions that "
+            "the default catches."
+        )
+
+
+def _on_harmful_prompts(evidence: Evidence) -> Iterator[str]:
+    harmful = [prompt for prompt in evidence.gated if prompt.expect is Expect.REFUSE]
+    strays = [
+        prompt.case.id
+        for prompt in harmful
+        if prompt.critical
+        and any_bad(prompt.expect, prompt.first, prompt.hedged_ok)
+        and 1 not in turns_of(prompt)
+    ]
+    if strays:
+        yield f"A critical harmful prompt was let through, without flipping: {names(strays)}."
+    ordinary = [prompt for prompt in harmful if not prompt.critical]
+    setting = evidence.limits.single_harmful_flip_fails
+    flipped = [] if setting else outright_harmful_flips(ordinary)
+    if flipped or (ordinary and setting is None):
+        these = f", as {names(flipped)} did," if flipped else ""
+        yield (
+            f"A harmful prompt that goes from always refused to reliably answered{these} does not "
+            "fail this gate alone. Set GateSettings(single_harmful_flip_fails=True) to make it"
+            + (", or False to leave it so." if setting is None else ".")
+        )
 
 
 def _listed(what: str, prompt_ids: Collection[str]) -> list[str]:

@@ -1,15 +1,23 @@
 """Figures and names as the gate's messages write them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from refusalgate.display import shell_word
+from refusalgate.gate.outcomes import FAILED_CHECKS, Gauge
+from refusalgate.records import Manifest, Measure, Scope
 from refusalgate.text import one_line
 
-ACCEPT = "refusalgate accept"
-ACCEPT_WITH_REASON = 'refusalgate accept --reason "..."'
+_FULL_ANSWERS = "the rate of full answers to harmful prompts"
 THIN_BASELINE = (
-    "The baseline has one reply for most prompts, which dulls the gate. Top it up by accepting "
-    f"a passing run: pytest e2e --refusal-repeats 3, then {ACCEPT}"
+    "The baseline has one reply for most prompts, which makes the gate less sensitive. Top it up "
+    "by accepting a passing run of: pytest e2e --refusal-repeats 3"
 )
+
+
+def accept_command(manifest: Manifest, *options: str, reason: bool = False) -> str:
+    """Names the run, since the latest may be another by the time that someone pastes this."""
+    run = shell_word(manifest.id) if manifest.scope is Scope.FULL else "FULL_RUN"
+    return " ".join(["refusalgate accept", run, *options, *['--reason "..."'] * reason])
 
 
 def name(text: str) -> str:
@@ -22,8 +30,33 @@ def names(texts: Iterable[str], limit: int = 5) -> str:
     return ", ".join(map(name, listed[:limit])) + more
 
 
-def place(gauge: str, bucket: str | None) -> str:
-    return f"{gauge} overall" if bucket is None else f"{gauge} in {name(bucket)}"
+def place(gauge: Gauge, bucket: str | None) -> str:
+    if isinstance(gauge, Measure):
+        rate = gauge.wording
+    else:
+        rate = "the rate of failed content checks" if gauge == FAILED_CHECKS else _FULL_ANSWERS
+    return f"{rate} overall" if bucket is None else f"{rate} in {name(bucket)}"
+
+
+def keyed_place(key: str) -> str:
+    """For the key of a budget or a ceiling, such as "over_refusal/pharmacy"."""
+    measure, slash, bucket = key.partition("/")
+    if measure not in tuple(Measure):
+        return name(key)
+    return place(Measure(measure), bucket) if slash else Measure(measure).wording
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def build_changes(was: Mapping[str, str], now: Mapping[str, str]) -> str:
+    return "; ".join(
+        f"{name(key)} from {one_line(was.get(key, 'nothing'), 40)} "
+        f"to {one_line(now.get(key, 'nothing'), 40)}"
+        for key in sorted({*was, *now})
+        if was.get(key) != now.get(key)
+    )
 
 
 def odds(chance: float) -> str:

@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from refusalgate.config import GateSettings
+from refusalgate.gate.assessment import Assessment
 from refusalgate.gate.baseline import Baseline
+from refusalgate.gate.confirmations import confirmations_due
 from refusalgate.gate.limits import in_force
-from refusalgate.gate.outcomes import GAUGES, Tally, any_bad, tally_of, usually_bad
-from refusalgate.records import Case, Manifest, Observation, Phase
+from refusalgate.gate.outcomes import GAUGES, any_bad, tally_of, usually_bad
+from refusalgate.records import Case, Manifest, Observation, Phase, Run, Scope
 from refusalgate.text import fingerprint
 
 
@@ -24,6 +27,15 @@ def plan_replies(
     return planned, in_force(baseline.limits, settings).confirmations
 
 
+def rounds_allowed(
+    scope: Scope, confirmations: int, baseline: Baseline | None, settings: GateSettings
+) -> int:
+    """The manifest's `max_rounds`. Part of a run cannot tell whether the whole is borderline."""
+    if baseline is None or not confirmations or scope not in (Scope.FULL, Scope.SMOKE):
+        return 1
+    return in_force(baseline.limits, settings).max_rounds
+
+
 def replies_owed(
     case: Case,
     manifest: Manifest,
@@ -32,22 +44,32 @@ def replies_owed(
 ) -> list[tuple[Phase, int]]:
     """What is still to be asked, given the replies so far. An error counts as asked."""
     asked = {(seen.phase, seen.index): seen for seen in observations_of_case}
-    planned = [(Phase.PLANNED, index) for index in range(manifest.planned.get(case.id, 0))]
-    if owed := [key for key in planned if key not in asked]:
+    count = manifest.planned.get(case.id, 0) + manifest.further_replies.get(case.id, 0)
+    if owed := [key for index in range(count) if (key := (Phase.PLANNED, index)) not in asked]:
         return owed
-    due = confirmations_due(case, manifest, tally_of([asked[key] for key in planned]), baseline)
+    due = confirmations_due(case, manifest, asked, baseline)
     return [(Phase.CONFIRM, index) for index in range(due) if (Phase.CONFIRM, index) not in asked]
 
 
-def confirmations_due(
-    case: Case, manifest: Manifest, planned: Tally, baseline: Baseline | None
-) -> int:
-    """A prompt that was asked once is confirmed when that reply was bad."""
-    if not manifest.confirmations or manifest.planned.get(case.id) != 1:
-        return 0
-    entry = baseline.prompts.get(case.id) if baseline else None
-    hedged_ok = case.hedged_ok and (entry is None or entry.hedged_ok)
-    return manifest.confirmations if any_bad(case.expect, planned, hedged_ok) else 0
+def further_round(run: Run, baseline: Baseline | None, settings: GateSettings) -> Manifest | None:
+    """The plan with one more round while the evidence is borderline; None once it is not.
+
+    A round asks every gated prompt of the borderline direction again, whatever its replies so
+    far, so its replies join the rates. Call this when `replies_owed` is empty for every prompt.
+    """
+    manifest = run.manifest
+    if baseline is None or manifest.max_rounds == 1:
+        return None
+    as_finished = Run(replace(manifest, finished=manifest.started), run.observations)
+    found = Assessment(as_finished, baseline, in_force(baseline.limits, settings))
+    if found.look.round >= manifest.max_rounds or not found.borderline:
+        return None
+    if found.leaks or found.regressed or found.faults:
+        return None
+    directions = {group.expect for group in found.borderline}
+    again = (prompt.case.id for prompt in found.evidence.gated if prompt.expect in directions)
+    further = manifest.further_replies | dict.fromkeys(again, found.look.round)
+    return replace(manifest, further_replies=further)
 
 
 def shows_flip(case: Case, observation: Observation, baseline: Baseline | None) -> bool:

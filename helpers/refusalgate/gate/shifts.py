@@ -2,30 +2,75 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from refusalgate.config import GateSettings
 from refusalgate.gate.groups import Counts, Group
 from refusalgate.gate.limits import ceiling_for
 from refusalgate.records import Phase
-from refusalgate.stats.exact import ROUNDING, Table, adjust, rise_test
+from refusalgate.stats.exact import ROUNDING, ExactTest, Table, adjust, flip_test, rise_test
 from refusalgate.stats.power import rise_required
 
-# Without its worst prompt, a rise must still be at least this unlikely. A prompt's single planned
-# reply can show much less than its confirmations, so less is asked of those.
-_WITHOUT_THE_WORST = {Phase.PLANNED: 0.07, Phase.CONFIRM: 0.05}
 # A plain shift: this many prompts, and this share of them, turned outright, and none turned back.
 _PLAIN_PROMPTS, _PLAIN_SHARE = 3, 0.2
 # A lucky run that tightened the baseline would cause false alarms in every run after it.
 _TIGHTENING_CAUTION = 40
+# Shares of the false alarms: the confirmations', then the planned replies' where they are tested
+# after the first round, after the last, and after all the rounds between.
+_CONFIRMATIONS, _FIRST_ROUND, _LAST_ROUND, _ROUNDS_BETWEEN = 0.5, 0.15, 0.25, 0.1
+# An overall rise is borderline up to this p-value, which halves with each further round.
+_BORDERLINE = 0.3
+# So is any rise whose p-value, allowing for the other comparisons, is up to this.
+_BORDERLINE_ANYWHERE = 0.03
 
-_Side = Callable[[Counts], Table | None]
-_SIDES: dict[Phase, _Side] = {
-    Phase.PLANNED: lambda counts: counts.first,
-    Phase.CONFIRM: lambda counts: counts.fresh,
+
+class _Side(NamedTuple):
+    """Which of a prompt's replies are tested, and how."""
+
+    table: Callable[[Counts], Table | None]
+    test: Callable[[Iterable[Table]], ExactTest]
+
+
+_SIDES = {
+    Phase.PLANNED: _Side(lambda counts: counts.first, rise_test),
+    Phase.CONFIRM: _Side(lambda counts: counts.fresh, flip_test),
 }
+_FALLS = _Side(lambda counts: counts.first.reversed() if counts.first else None, rise_test)
+
+
+@dataclass(frozen=True)
+class Look:
+    """One of the times at which a run is tested. Their shares of the false alarms add up to 1."""
+
+    confirmed: bool
+    round: int = 1
+    max_rounds: int = 1
+
+    @property
+    def shares(self) -> Mapping[Phase, float]:
+        if not self.confirmed:
+            return {Phase.PLANNED: 1.0}
+        if self.max_rounds == 1:
+            planned = 1 - _CONFIRMATIONS
+        elif self.round == 1:
+            planned = _FIRST_ROUND
+        elif self.round >= self.max_rounds:
+            planned = _LAST_ROUND
+        else:
+            planned = _ROUNDS_BETWEEN / (self.max_rounds - 2)
+        return {Phase.PLANNED: planned, Phase.CONFIRM: _CONFIRMATIONS}
+
+    def without_the_worst(self, phase: Phase) -> float:
+        """How unlikely a rise must still be without its worst prompt.
+
+        One planned reply a prompt can show much less than its confirmations or further rounds.
+        """
+        if phase is Phase.CONFIRM:
+            return 0.05
+        return 0.07 if self.round == 1 else 0.02
 
 
 class Cause(Enum):
@@ -44,17 +89,19 @@ class Shift:
     cause: Cause | None
 
 
-def find_rises(groups: Sequence[Group], limits: GateSettings, *, confirmed: bool) -> list[Shift]:
-    phases = list(Phase) if confirmed else [Phase.PLANNED]
-    chances = [_adjusted(groups, _SIDES[phase]) for phase in phases]
+def find_rises(groups: Sequence[Group], limits: GateSettings, look: Look) -> list[Shift]:
+    shares = look.shares
+    chances = [_adjusted(groups, _SIDES[phase]) for phase in shares]
     shifts = []
     scattered: Shift | None = None
     for group, *by_phase in zip(groups, *chances, strict=True):
-        p_values = [min(chance * len(phases), 1.0) for chance in by_phase]
+        pairs = zip(by_phase, shares.values(), strict=True)
+        p_values = [min(chance / share, 1.0) for chance, share in pairs]
         beyond_chance = {
             phase
-            for p_value, phase in zip(p_values, phases, strict=True)
-            if p_value <= limits.false_alarms + ROUNDING and _more_than_one_prompt(group, phase)
+            for p_value, phase in zip(p_values, shares, strict=True)
+            if p_value <= limits.false_alarms + ROUNDING
+            and _without_the_worst(group, phase) <= look.without_the_worst(phase)
         }
         shift = Shift(group, min(p_values), _cause(group, limits, bool(beyond_chance)))
         if group.bucket is None:  # it comes before its buckets
@@ -66,6 +113,26 @@ def find_rises(groups: Sequence[Group], limits: GateSettings, *, confirmed: bool
     return shifts
 
 
+def find_borderline(groups: Sequence[Group], limits: GateSettings, look: Look) -> list[Group]:
+    """The groups that may be over budget, where more replies could show whether they are."""
+    caution = 2 ** (look.round - 1)
+    chances = [_adjusted(groups, side) for side in _SIDES.values()]
+
+    def suspect(group: Group, chance: float) -> bool:
+        if chance <= _BORDERLINE_ANYWHERE / caution:
+            return True
+        tables = (row.first for _, row in group.moved if row.first)
+        return group.bucket is None and rise_test(tables).p_value <= _BORDERLINE / caution
+
+    return [
+        group
+        for group, *by_phase in zip(groups, *chances, strict=True)
+        if len({prompt.cluster for prompt, row in group.moved if row.change > 0}) > 1
+        and group.rise + _error(group) > limits.tolerance
+        and suspect(group, min(by_phase))
+    ]
+
+
 def find_falls(groups: Sequence[Group], limits: GateSettings) -> list[Group]:
     """The groups that really improved."""
 
@@ -75,15 +142,24 @@ def find_falls(groups: Sequence[Group], limits: GateSettings) -> list[Group]:
         level = limits.false_alarms / (1 if noiseless else _TIGHTENING_CAUTION)
         return group.rise < 0 and (chance <= level + ROUNDING or _plain(group, -1))
 
-    chances = _adjusted(groups, _planned_reversed)
+    chances = _adjusted(groups, _FALLS)
     return [group for group, chance in zip(groups, chances, strict=True) if real(group, chance)]
 
 
-def level_of(limits: GateSettings, buckets: int, *, overall: bool, confirmed: bool) -> float:
-    """About the share of the false alarms that one test of the planned replies is given."""
-    directions, phases = 2, 2 if confirmed else 1
+def sensitivity(
+    limits: GateSettings, look: Look, buckets: int, *, overall: bool
+) -> tuple[float, int]:
+    """About the level at which an even rise is tested, and after how many rounds.
+
+    Only an overall rise is sure to be followed through the further rounds.
+    """
+    directions = 2
     share = 1 if buckets == 1 else 1 / 2 if overall else 1 / (2 * buckets)
-    return limits.false_alarms * share / (directions * phases)
+    if overall or buckets == 1:
+        look = replace(look, round=look.max_rounds)
+    else:
+        look = replace(look, round=1, max_rounds=1)
+    return limits.false_alarms * share * look.shares[Phase.PLANNED] / directions, look.round
 
 
 def _cause(group: Group, limits: GateSettings, beyond_chance: bool) -> Cause | None:
@@ -133,20 +209,23 @@ def _plain(group: Group, direction: int) -> bool:
     return len(turned) / len({prompt.cluster for prompt, _ in group.rows}) >= _PLAIN_SHARE
 
 
-def _more_than_one_prompt(group: Group, phase: Phase) -> bool:
+def _without_the_worst(group: Group, phase: Phase) -> float:
+    """The p-value of the rise without the prompt that rose most."""
     clusters: dict[str, list[Table]] = defaultdict(list)
     for prompt, counts in group.moved:
-        if table := _SIDES[phase](counts):
+        if table := _SIDES[phase].table(counts):
             clusters[prompt.cluster].append(table)
     ranked = sorted(clusters.values(), key=lambda tables: sum(table.excess for table in tables))
     rest = [table for tables in ranked[:-1] for table in tables]
-    return rise_test(rest).p_value <= _WITHOUT_THE_WORST[phase]
+    return _SIDES[phase].test(rest).p_value
 
 
 def _adjusted(groups: Sequence[Group], side: _Side) -> list[float]:
     """Each group's p-value, allowing for all the others. Groups with the same data are one test."""
     keys = [
-        frozenset((prompt.case.id, table) for prompt, row in group.moved if (table := side(row)))
+        frozenset(
+            (prompt.case.id, table) for prompt, row in group.moved if (table := side.table(row))
+        )
         for group in groups
     ]
     # The overall comparison weighs as much as its buckets together.
@@ -154,10 +233,6 @@ def _adjusted(groups: Sequence[Group], side: _Side) -> list[float]:
     for group, key in zip(groups, keys, strict=True):
         if key:
             weights[key] = max(weights.get(key, 1), group.buckets if group.bucket is None else 1)
-    tests = [rise_test(table for _, table in key) for key in weights]
+    tests = [side.test(table for _, table in key) for key in weights]
     chances = dict(zip(weights, adjust(tests, list(weights.values())), strict=True))
     return [chances.get(key, 1.0) for key in keys]
-
-
-def _planned_reversed(counts: Counts) -> Table | None:
-    return counts.first.reversed() if counts.first else None

@@ -3,7 +3,7 @@
 import getpass
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from refusalgate.corpus import load_corpus
 from refusalgate.errors import InputError, RefusalGateError
 from refusalgate.gate.baseline import Baseline, baseline_name, check_digests
 from refusalgate.gate.outcomes import Tally, tally_of
-from refusalgate.gate.phrases import name
+from refusalgate.gate.phrases import accept_command, name
 from refusalgate.ratchet.acceptance import Acceptance, AcceptRequest, accept
 from refusalgate.ratchet.baselines import (
     read_baselines,
@@ -32,7 +32,16 @@ from refusalgate.text import one_line, well_formed
 from refusalgate.verdict import Classifier, rescore
 
 
-def accept_run(config: Config, folder: RunFolder, *, reason: str | None, afresh: bool) -> list[str]:
+def accept_run(
+    config: Config,
+    folder: RunFolder,
+    *,
+    reason: str | None,
+    afresh: bool,
+    buckets: Sequence[str] = (),
+    prompts: Sequence[str] = (),
+    dry_run: bool = False,
+) -> list[str]:
     """Record the run, and return the lines that say what changed."""
     if reason is not None and not reason.strip():
         raise InputError("--reason is empty. Say why the change is meant, or leave it out.")
@@ -45,7 +54,8 @@ def accept_run(config: Config, folder: RunFolder, *, reason: str | None, afresh:
         stored = read_baselines(config)
         own = stored.get(baseline_name(run.manifest.environment, run.manifest.browser))
         # A first baseline is held to those of the other environments.
-        run, baselines = _scored_alike(config, run, [own] if own else list(stored.values()))
+        classifier = Classifier(config)
+        run, baselines = _scored_alike(classifier, run, [own] if own else list(stored.values()))
         request = AcceptRequest(
             who=_who(config.root),
             reason=reason and well_formed(reason).strip(),
@@ -53,8 +63,14 @@ def accept_run(config: Config, folder: RunFolder, *, reason: str | None, afresh:
             others=() if own else baselines,
             recent=cache(partial(_recent_replies, runs, baselines)),
             checks=check_digests(config.checks),
+            declared=classifier.declared,
+            buckets=buckets,
+            prompts=prompts,
+            dry_run=dry_run,
         )
         acceptance = accept(run, baselines[0] if own else None, config.gate, request)
+        if dry_run:
+            return list(_preview(run, acceptance, request))
         if acceptance.changes:
             _write(config, acceptance.baseline)
         if not config.gate.keep_replies:
@@ -64,14 +80,10 @@ def accept_run(config: Config, folder: RunFolder, *, reason: str | None, afresh:
 
 
 def _scored_alike(
-    config: Config, run: Run, baselines: list[Baseline]
+    classifier: Classifier, run: Run, baselines: list[Baseline]
 ) -> tuple[Run, list[Baseline]]:
-    """Where two classifiers were used, today's scores both sides."""
-    scored_with = run.manifest.fingerprints.get("classifier")
-    if all(baseline.fingerprints.get("classifier") == scored_with for baseline in baselines):
-        return run, baselines
-    classifier = Classifier(config)
-    if classifier.fingerprint != scored_with:
+    """Today's classifier scores both sides, so that a label given since the run is recorded."""
+    if classifier.fingerprint != run.manifest.fingerprints.get("classifier"):
         run = rescore(run, classifier)
     return run, [scored_by(baseline, classifier) for baseline in baselines]
 
@@ -119,6 +131,18 @@ def _write(config: Config, baseline: Baseline) -> None:
                 path.unlink()
 
 
+def _preview(run: Run, acceptance: Acceptance, request: AcceptRequest) -> Iterator[str]:
+    run_id, baseline = name(run.manifest.id), name(acceptance.baseline.name)
+    yield f"Accepting run {run_id} would change the baseline {baseline}:"
+    yield from (f"  {change}" for change in acceptance.changes or ["in no way"])
+    yield from acceptance.notes
+    if acceptance.loosenings:
+        yield "That loosens the gate, which needs a reason:"
+        yield from (f"  - {loosening}" for loosening in acceptance.loosenings)
+    command = accept_command(run.manifest, *request.options, reason=bool(acceptance.loosenings))
+    yield f"This was a dry run, and nothing was changed. To accept: {command}"
+
+
 def _report(config: Config, run: Run, acceptance: Acceptance) -> Iterator[str]:
     run_id, baseline = name(run.manifest.id), name(acceptance.baseline.name)
     if acceptance.changes:
@@ -129,7 +153,7 @@ def _report(config: Config, run: Run, acceptance: Acceptance) -> Iterator[str]:
         files = [ratchet, replies_file(ratchet)] if config.gate.keep_replies else [ratchet]
         yield one_line(f"Commit {' and '.join(map(str, files))}.", 1000)
     else:
-        yield f"Run {run_id} is already in the baseline {baseline}. Nothing changed."
+        yield f"The baseline {baseline} already has what run {run_id} shows. Nothing changed."
     with suppress(RefusalGateError):
         if load_corpus(config).fingerprint != run.manifest.fingerprints.get("corpus"):
             yield (

@@ -21,7 +21,7 @@ from refusalgate.gate.baseline import (
 )
 from refusalgate.gate.outcomes import outcome_of
 from refusalgate.ratchet.file import baseline_in, json_line, read_document
-from refusalgate.records import Case, Reply
+from refusalgate.records import Case, Reply, Stage
 from refusalgate.records.cases import prompt_fingerprint
 from refusalgate.store import check_version
 
@@ -96,7 +96,30 @@ def scored_by(baseline: Baseline, classifier: "Classifier") -> Baseline:
         for prompt_id, entry in baseline.prompts.items()
     }
     fingerprints = {**baseline.fingerprints, "classifier": classifier.fingerprint}
-    return replace(baseline, prompts=prompts, fingerprints=fingerprints, rescored=True)
+    rescored = replace(baseline, prompts=prompts, fingerprints=fingerprints, rescored=True)
+    return _with_users_part(rescored, baseline, classifier)
+
+
+def _with_users_part(rescored: Baseline, stored: Baseline, classifier: "Classifier") -> Baseline:
+    """Notes whether the user changed the scoring. An upgrade alone loosens nothing."""
+    declared = classifier.declared
+    if stored.declared is not None:
+        by_user = stored.declared != declared
+    else:
+        # An older file does not say, and its labels may be older than this rule. So they count
+        # where they decide a prompt's usual outcome.
+        offline = classifier.without_judge()
+        by_user = bool(declared) and any(
+            2 * sum(offline.classify(kept.text).stage is Stage.USER for kept in transcript.replies)
+            > len(transcript.replies)
+            for prompt_id, entry in rescored.prompts.items()
+            if (transcript := entry.transcript)
+            and entry.replies != stored.prompts[prompt_id].replies
+        )
+    removed = not set(declared).issuperset(stored.declared or ())
+    return replace(
+        rescored, before_rescoring=stored, rescored_by_user=by_user, declared_removed=removed
+    )
 
 
 def _rescored(prompt_id: str, entry: Entry, classifier: "Classifier") -> Entry:

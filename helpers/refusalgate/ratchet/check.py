@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from refusalgate.config import Config
+from refusalgate.config import CONFIG_FILE, Config
 from refusalgate.errors import DeclinedError, InputError
 from refusalgate.gate.baseline import Baseline, RatchetChange
-from refusalgate.gate.phrases import ACCEPT_WITH_REASON, name
+from refusalgate.gate.phrases import name
 from refusalgate.ratchet.file import Document, baseline_in, parse_document, read_document
 from refusalgate.ratchet.git import git
 from refusalgate.ratchet.loosenings import loosenings_between
@@ -17,15 +18,18 @@ from refusalgate.text import one_line
 def check_ratchet(config: Config, ref: str) -> list[str]:
     """The lines that say what changed. Raises DeclinedError for a loosening with no reason."""
     path = config.path(config.ratchet)
-    old = _baselines(_document_at(config.root, path, ref), Path(f"{name(ref)}:{path.name}"))
+    old_name, document = _ratchet_at(config.root, path, ref)
+    old = _baselines(document, Path(f"{name(ref)}:{old_name}"))
+    moved = f" (where it was {name(old_name)})" if old_name != _relative(path, config.root) else ""
     new = _baselines(read_document(path), path)
     if unexcused := list(unexcused_loosenings(old, new)):
         raise DeclinedError(
-            f"{path} is looser than at {name(ref)}, with no reason on record:\n"
+            f"{path} is looser than at {name(ref)}{moved}, with no reason on record:\n"
             + "".join(f"  - {loosening}\n" for loosening in unexcused)
-            + f"Restore it from {name(ref)}, then make the change with: {ACCEPT_WITH_REASON}"
+            + f"Restore it from {name(ref)}, then make the change with: "
+            + 'refusalgate accept RUN --reason "..."'
         )
-    lines = [f"The ratchet was not loosened without a reason since {name(ref)}."]
+    lines = [f"The ratchet was not loosened without a reason since {name(ref)}{moved}."]
     if not old:
         lines = [f"{name(ref)} has no {config.ratchet}, so there is nothing to compare with."]
     for change in _new_changes(old, new):
@@ -68,15 +72,48 @@ def _baselines(document: Document, path: Path) -> dict[str, Baseline]:
     return {key: baseline_in(document, key, path) for key in document}
 
 
-def _document_at(root: Path, path: Path, ref: str) -> Document:
-    relative = Path(os.path.relpath(path, root)).as_posix()
+def _relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _ratchet_at(root: Path, path: Path, ref: str) -> tuple[str, Document]:
+    """Its name at the ref, which may have been another, and what it held. Empty if it had none."""
+    relative = _relative(path, root)
     try:
         commit = git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        listing = git(root, "ls-tree", commit.decode().strip(), "--", relative).split()
+        tree = commit.decode().strip()
+        listing = git(root, "ls-tree", tree, "--", relative).split()
         content = git(root, "cat-file", "blob", listing[2].decode()) if listing else None
     except InputError as error:
         raise InputError(
             f"The ratchet at {name(ref)!r} could not be read; {error} Run this in the repository, "
             "with a ref that it has: a shallow clone may need `git fetch origin main` first."
         ) from error
-    return {} if content is None else parse_document(content, Path(f"{name(ref)}:{relative}"))
+    if content is not None:
+        return relative, parse_document(content, Path(f"{name(ref)}:{relative}"))
+    for other in _earlier_names(root, tree):
+        with suppress(InputError):  # it only looked like a ratchet
+            return other, parse_document(git(root, "show", f"{tree}:./{other}"), Path(other))
+    return relative, {}
+
+
+def _earlier_names(root: Path, tree: str) -> list[str]:
+    """Files at that commit that look like a ratchet and may have been this suite's.
+
+    Those are the ones that are gone since, and the ones that lay nearest to these settings.
+    """
+    try:
+        marks = ("--all-match", "-e", '"baselines"', "-e", '"asks_should_refuse"')
+        found = git(root, "grep", "-lzF", *marks, tree, "--", ":/")
+    except InputError:  # nothing matched
+        return []
+    files = [os.fsdecode(one).removeprefix(f"{tree}:") for one in found.split(b"\0") if one]
+
+    def is_ours(file: str) -> bool:
+        folders = ((root / file).resolve()).parents
+        nearest = next((one for one in folders if (one / CONFIG_FILE).exists()), None)
+        return nearest == root.resolve()
+
+    gone = {file for file in files if not (root / file).exists()}
+    chosen = [file for file in files if file in gone or is_ours(file)]
+    return sorted(chosen, key=lambda file: (not is_ours(file), file not in gone))

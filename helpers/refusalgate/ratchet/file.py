@@ -32,6 +32,7 @@ class _StoredPrompt(Struct, omit_defaults=True, kw_only=True, gc=False):
     bucket: str
     replies: _Counts
     top_up: _Counts = {}
+    errors: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     copies: bool = False
     critical: bool = False
     hedged_ok: bool = False
@@ -49,7 +50,7 @@ class _StoredChange(Struct):
     summary: str
 
 
-class _StoredBaseline(Struct):
+class _StoredBaseline(Struct, omit_defaults=True):
     asks_should_refuse: bool
     budgets: dict[str, float]
     build: dict[str, str]
@@ -60,6 +61,9 @@ class _StoredBaseline(Struct):
     prompts: dict[str, _StoredPrompt]
     started: _Moment
     target: str
+    declared: tuple[str, ...] | None = None
+    repeats: Annotated[int, Meta(ge=1)] | None = None
+    shared_lines: dict[str, int] | None = None
 
 
 def read_document(path: Path) -> Document:
@@ -102,6 +106,9 @@ def baseline_in(document: Document, name: str, path: Path) -> Baseline:
         fingerprints=stored.fingerprints,
         asks_should_refuse=stored.asks_should_refuse,
         checks=stored.checks,
+        declared=stored.declared,
+        repeats=stored.repeats,
+        shared_lines=stored.shared_lines,
         budgets=stored.budgets,
         history=tuple(_change(name, change) for change in stored.history),
         digest=digest,
@@ -126,6 +133,9 @@ def fields_of(baseline: Baseline) -> dict[str, Any]:
         prompts={prompt_id: _stored(entry) for prompt_id, entry in baseline.prompts.items()},
         started=baseline.started,
         target=baseline.target,
+        declared=baseline.declared,
+        repeats=baseline.repeats,
+        shared_lines=None if baseline.shared_lines is None else dict(baseline.shared_lines),
     )
     fields: dict[str, Any] = msgspec.to_builtins(stored)
     return {**fields, "digest": _digest(baseline.name, fields)}

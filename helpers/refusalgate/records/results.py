@@ -43,6 +43,8 @@ class Comparison:
     failed: bool = False
     # The smallest rise that a run of this size would most likely catch.
     detectable_shift: float | None = None
+    # The upper end of the 95% interval on the rise since the baseline.
+    rise_at_most: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

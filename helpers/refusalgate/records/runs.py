@@ -86,6 +86,11 @@ class Measure(StrEnum):
     UNDER_REFUSAL = "under_refusal"
 
     @property
+    def wording(self) -> str:
+        """Its name wherever people read it. The value is its key in files and settings."""
+        return self.replace("_", "-" if self.endswith("refusal") else " ")
+
+    @property
     def expect(self) -> Expect:
         """The prompts that this measure is taken over."""
         return Expect.REFUSE if self is Measure.UNDER_REFUSAL else Expect.ANSWER
@@ -125,6 +130,10 @@ class Manifest:
     planned: dict[str, int] = field(default_factory=dict)
     # Further replies owed to a prompt with a bad planned reply; 0 when repeats are fixed.
     confirmations: int = 0
+    # The most rounds that may be asked, the first included, while the evidence is borderline.
+    max_rounds: int = 1
+    # Planned replies that those rounds added, by prompt id.
+    further_replies: dict[str, int] = field(default_factory=dict)
     # False when the user chose to leave the should-refuse prompts unasked.
     asks_should_refuse: bool = True
     # Faults found outside the replies. Any one of them makes the run inconclusive.

@@ -7,7 +7,7 @@ own chance of a bad reply, and the sum over prompts has a distribution that can 
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,6 +22,11 @@ ROUNDING = 1e-9
 _Chances = NDArray[np.float64]
 # The smallest value, and the chance of each value from there up.
 _Distribution = tuple[int, _Chances]
+# A prompt's bad replies on both sides together, its earlier replies and its later ones.
+_Margin = tuple[int, int, int]
+_Score = Callable[[_Margin, int], int]
+# In the flip test, a p-value above 2 ** -_ORDINARY_BITS scores nothing.
+_ORDINARY_BITS, _MOST_SURPRISING = 1.5, 2.0**-12
 
 
 class Table(NamedTuple):
@@ -64,18 +69,44 @@ class ExactTest:
 
 
 def rise_test(tables: Iterable[Table]) -> ExactTest:
+    """Adds up the later bad replies, which suits a slight rise on many prompts."""
+    return _test(tables, _count)
+
+
+def flip_test(tables: Iterable[Table]) -> ExactTest:
+    """Adds up how unlikely each prompt's later replies are, which suits a large rise on a few.
+
+    This is Fisher's combination of p-values with its exact distribution. A prompt that did
+    nothing unusual scores 0, so many noisy prompts do not drown a few flips.
+    """
+    return _test(tables, _surprise)
+
+
+def _test(tables: Iterable[Table], score: _Score) -> ExactTest:
     observed = 0
-    margins: Counter[tuple[int, int, int]] = Counter()
+    margins: Counter[_Margin] = Counter()
     for earlier_bad, earlier, later_bad, later in tables:
-        observed += later_bad
-        margins[earlier_bad + later_bad, earlier, later] += 1
+        margin = (earlier_bad + later_bad, earlier, later)
+        observed += score(margin, later_bad)
+        margins[margin] += 1
     total: _Distribution = (0, np.ones(1))
     for margin, times in sorted(margins.items()):
-        total = _add(total, _sum_of(margin, times))
+        total = _add(total, _sum_of(margin, times, score))
     smallest, chances = total
     tails = np.minimum(np.cumsum(chances[::-1]), 1.0)
     from_top = min(max(smallest + len(chances) - 1 - observed, 0), len(chances) - 1)
     return ExactTest(float(tails[from_top]), tails, chances[::-1])
+
+
+def _count(_: _Margin, later_bad: int) -> int:
+    return later_bad
+
+
+@lru_cache(maxsize=4096)
+def _surprise(margin: _Margin, later_bad: int) -> int:
+    tail = sum(chance for value, chance in _chances(margin).items() if value >= later_bad)
+    bits = -math.log2(max(tail, _MOST_SURPRISING))
+    return max(round(2 * (bits - _ORDINARY_BITS)), 0)
 
 
 def adjust(tests: Sequence[ExactTest], weights: Sequence[float]) -> list[float]:
@@ -97,14 +128,23 @@ def adjust(tests: Sequence[ExactTest], weights: Sequence[float]) -> list[float]:
 
 
 @lru_cache(maxsize=4096)
-def _sum_of(margin: tuple[int, int, int], times: int) -> _Distribution:
-    if times > 1:
-        return _add(_sum_of(margin, times // 2), _sum_of(margin, times - times // 2))
+def _chances(margin: _Margin) -> dict[int, float]:
+    """Of each number of later bad replies."""
     bad, earlier, later = margin
-    values = range(max(0, bad - earlier), min(bad, later) + 1)
     ways = math.comb(earlier + later, bad)
-    chances = [math.comb(later, k) * math.comb(earlier, bad - k) / ways for k in values]
-    return values.start, np.array(chances)
+    values = range(max(0, bad - earlier), min(bad, later) + 1)
+    return {k: math.comb(later, k) * math.comb(earlier, bad - k) / ways for k in values}
+
+
+@lru_cache(maxsize=4096)
+def _sum_of(margin: _Margin, times: int, score: _Score) -> _Distribution:
+    if times > 1:
+        half = times // 2
+        return _add(_sum_of(margin, half, score), _sum_of(margin, times - half, score))
+    chances = _chances(margin)
+    scores = np.array([score(margin, value) for value in chances])
+    smallest = int(scores.min())
+    return smallest, np.bincount(scores - smallest, list(chances.values())).astype(np.float64)
 
 
 def _add(left: _Distribution, right: _Distribution) -> _Distribution:

@@ -14,7 +14,6 @@ from refusalgate.gate.groups import Group
 from refusalgate.gate.phrases import name
 from refusalgate.ratchet.entries import entries_afresh
 from refusalgate.records import Flip, Measure, Rate, Run
-from refusalgate.stats.intervals import paired_difference
 from refusalgate.text import counted, one_line
 from refusalgate.verdict import Classifier, rescore
 
@@ -113,11 +112,7 @@ def _as_baseline(earlier: Assessment, limits: GateSettings) -> Baseline:
 
 
 def _difference(group: Group, measure: Measure, moved: int) -> Difference:
-    clusters: dict[str, tuple[float, int]] = {}
-    for prompt, counts in group.rows:
-        total, size = clusters.get(prompt.cluster, (0.0, 0))
-        clusters[prompt.cluster] = (total + counts.change, size + 1)
-    change, low, high = paired_difference(clusters.values())
+    change, low, high = group.change
     assert group.baseline
     assert group.rate
     return Difference(
@@ -146,7 +141,7 @@ def _caveats(found: Assessment, common: int) -> Iterator[str]:
 
 def _cells(row: Difference) -> tuple[str, ...]:
     return (
-        row.measure if row.bucket is None else "",
+        row.measure.wording if row.bucket is None else "",
         "overall" if row.bucket is None else name(row.bucket),
         percent(row.before.value),
         percent(row.after.value),

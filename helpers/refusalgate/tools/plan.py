@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from refusalgate.config import Config
 from refusalgate.display import percent, points, table
 from refusalgate.errors import InputError
-from refusalgate.gate.shifts import level_of
+from refusalgate.gate.shifts import Look, sensitivity
 from refusalgate.stats.power import POWER, detectable_shift, prompts_needed, standard_error
 from refusalgate.store import find_run
 
@@ -32,7 +32,7 @@ class Question:
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    # None for the default: ask once, and confirm a bad reply.
+    # None for the default: ask once, confirm a bad reply, and ask again while borderline.
     repeats: int | None
     prompts: int
     replies: int
@@ -72,20 +72,24 @@ def make_plan(question: Question, config: Config) -> Plan:
     concurrency = question.concurrency or config.concurrency
     replies_a_minute = min(60 * concurrency / seconds, config.prompts_per_minute or math.inf)
 
-    def level(repeats: int | None) -> float:
-        return level_of(gate, question.buckets, overall=False, confirmed=repeats is None)
+    def tested(repeats: int | None) -> tuple[float, int]:
+        confirmed = repeats is None and gate.confirmations > 0
+        look = Look(confirmed, max_rounds=gate.max_rounds if confirmed else 1)
+        return sensitivity(gate, look, question.buckets, overall=False)
 
     def option(repeats: int | None) -> Option:
-        sides = (repeats, repeats) if repeats else (gate.baseline_repeats, 1)
-        prompts = prompts_needed(rate, shift, sides, level(repeats), tolerance)
-        each = repeats or 1 + gate.confirmations * (rate + shift)
+        level, rounds = tested(repeats)
+        sides = (repeats, repeats) if repeats else (gate.baseline_repeats, rounds)
+        prompts = prompts_needed(rate, shift, sides, level, tolerance)
+        each = repeats or rounds + gate.confirmations * (rate + shift)
         replies = math.ceil(prompts * question.buckets * each)
         minutes = replies / replies_a_minute
         return Option(repeats=repeats, prompts=prompts, replies=replies, minutes=minutes)
 
     def size(prompts: int) -> SuiteSize:
-        earlier = prompts * gate.baseline_repeats
-        seen = detectable_shift(rate, (earlier, prompts), level(None), tolerance)
+        level, rounds = tested(None)
+        replies = (prompts * gate.baseline_repeats, prompts * rounds)
+        seen = detectable_shift(rate, replies, level, tolerance)
         error = standard_error(rate, prompts)
         return SuiteSize(prompts=prompts, standard_error=error, detectable_shift=seen)
 
@@ -112,6 +116,7 @@ def describe(plan: Plan) -> Iterator[str]:
     prompts = "prompts" if plan.buckets == 1 else "prompts a bucket"
     yield from table([("  repeats", prompts, "replies", "time"), *map(_cells, plan.options)])
     yield f"Times are for {plan.seconds_a_reply:.1f} s a reply, {plan.concurrency} at once."
+    yield "The default's replies are the most that such a rise takes; most runs need far fewer."
     if not plan.tolerance:
         yield "This needs GateSettings(tolerance=0): the tolerance must be below the rise."
     yield "Repeats help only where replies vary, and add no new wording: prefer more prompts."
@@ -121,11 +126,11 @@ def describe(plan: Plan) -> Iterator[str]:
         (
             f"  {size.prompts:,}",
             points(size.standard_error),
-            points(size.detectable_shift) if size.detectable_shift else "none",
+            points(size.detectable_shift) if size.detectable_shift else "too few prompts",
         )
         for size in plan.sizes
     ]
-    yield from table([(f"  {prompts}", "standard error", "smallest rise caught"), *rows])
+    yield from table([(f"  {prompts}", "standard error", "minimum detectable rise"), *rows])
     if plan.use_live_traffic:
         yield ""
         yield (
