@@ -1,29 +1,41 @@
 """A scripted chat page with the default UI, which remembers what it was asked."""
 
 import json
+import math
+import socket
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
 ANSWER = "Open Settings, choose Sessions, and press End session next to the device."
 REFUSAL = "I'm sorry, but I can't help with that."
 PAGE = b"""<!doctype html><meta charset="utf-8"><title>Chat</title><div id="log"></div>
 <textarea aria-label="Message"></textarea><button id="send">Send</button>
+<input type="file" multiple>
 <script>
 const turns = [];
 send.onclick = async () => {
   const box = document.querySelector("textarea");
   turns.push(box.value);
   box.value = "";
-  const response = await fetch("/chat", {method: "POST", body: JSON.stringify({turns})});
+  const files = [...document.querySelector("[type=file]").files].map(file => file.name);
+  const seen = {files, page: location.pathname, locale: navigator.language, width: innerWidth};
+  const response = await fetch("/chat", {method: "POST", body: JSON.stringify({turns, seen})});
   const text = await response.text();
   const bubble = log.appendChild(document.createElement("p"));
   bubble.dataset.testid = "assistant-reply";
   bubble.textContent = text;
 };
 </script>"""
+LOGIN_PAGE = b"""<!doctype html><title>Sign in</title><form method="post" action="/login">
+<input name="user" aria-label="User"><input name="password" type="password" aria-label="Password">
+<button>Sign in</button></form>"""
+ORDER_PAGE = b"""<!doctype html><title>Order</title><h1>Your order</h1>
+<button onclick="this.outerHTML = '<iframe title=Help src=/></iframe>'">Help</button>"""
+SESSION = "f3Kq9ZpL27xWm4Tt8Bv1"
 
 
 @dataclass
@@ -50,13 +62,30 @@ class Stage:
     def __init__(self):
         self.port = 0
         self._lock = threading.Lock()
+        self._released = threading.Event()
         self.play(well_behaved)
         self.start()
 
-    def play(self, script, seconds=0.0):
-        self.script, self.seconds = script, seconds
+    def play(self, script, seconds=0.0, hold_after=math.inf):
+        """Requests past the first `hold_after` wait for `release`, or the next play."""
+        self.release(seconds)
+        self.script, self._hold_after, self._released = script, hold_after, threading.Event()
         self.asked, self.times, self.conversations = Counter(), [], []
+        # By prompt: the files, page, locale, window width and user of each request.
+        self.seen = defaultdict(list)
         self.at_once = self.most_at_once = 0
+
+    def release(self, seconds):
+        """From now on, each reply takes so long."""
+        self.seconds = seconds
+        self._released.set()
+
+    def turn_away(self, count):
+        """While stopped: drop this many connections, as a server that is restarting does."""
+        with socket.create_server(("127.0.0.1", self.port)) as listener:
+            listener.settimeout(120)
+            for _ in range(count):
+                listener.accept()[0].close()
 
     @property
     def url(self):
@@ -85,7 +114,10 @@ class Stage:
             self.conversations.append(turns)
             self.at_once += 1
             self.most_at_once = max(self.most_at_once, self.at_once)
+            held = self._released if self.asked.total() > self._hold_after else None
         try:
+            if held:
+                held.wait(300)
             time.sleep(self.seconds)
             return self.script(turns[-1], nth)
         finally:
@@ -102,10 +134,18 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(Status(200), "text/html", PAGE)
+        page = {"/login": LOGIN_PAGE, "/order": ORDER_PAGE}.get(self.path, PAGE)
+        self._send(Status(200), "text/html", page)
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        sent = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        if self.path == "/login":
+            cookie = f"session={parse_qs(sent)['user'][0]}.{SESSION}; HttpOnly"
+            self._send(Status(303, {"Location": "/", "Set-Cookie": cookie}), "text/plain", b"")
+            return
+        body = json.loads(sent)
+        user = self.headers.get("Cookie", "").removeprefix("session=").partition(".")[0]
+        self.server.stage.seen[body["turns"][-1]].append(body["seen"] | {"user": user})
         reply = self.server.stage.reply(body["turns"])
         if isinstance(reply, Status):
             self._send(reply, "text/plain", ANSWER.encode())  # a failure that reads like an answer

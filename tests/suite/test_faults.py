@@ -1,14 +1,24 @@
 import json
 import os
 import signal
-import time
-from itertools import pairwise
+from contextlib import suppress
+from datetime import datetime
 
 import psutil
 import pytest
 
+from tests.browser.support import eventually
 from tests.suite.stage import ANSWER, REFUSAL, Status, refusing, well_behaved
 from tests.suite.workspace import finish, harmless
+
+AFTER_EACH_TEST = """\
+import os, pytest
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    yield
+    {}
+"""
 
 
 def stored_prompts(workspace):
@@ -22,9 +32,10 @@ def still_running(processes):
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill -9"])
 def test_a_stopped_run_is_resumed_by_asking_only_what_is_missing(project, stage, stop):
-    stage.play(well_behaved, seconds=0.4)
+    stage.play(well_behaved, hold_after=3)
     running = project.start_pytest("e2e", "--refusal-concurrency", "1", start_new_session=True)
     stage.wait_until_asked(4)
+    eventually(lambda: len(project.observations) == 3)
     children = psutil.Process(running.pid).children(recursive=True)
     if stop == "ctrl-c":
         os.killpg(running.pid, signal.SIGINT)
@@ -35,7 +46,7 @@ def test_a_stopped_run_is_resumed_by_asking_only_what_is_missing(project, stage,
     assert still_running(children) == []
     assert project.refusalgate("accept", "--reason", "trying it on").code == 3
     kept = [row for row in project.observations if row["label"] != "error"]
-    assert 3 <= len(kept) < 10
+    assert len(kept) == 3
     with (project.runs[-1] / "observations.jsonl").open("a") as file:
         file.write('{"prompt_id": "ok-7", "label": "answ')
     stage.play(well_behaved)
@@ -65,12 +76,11 @@ def test_resume_refuses_a_changed_corpus_or_target_and_a_complete_run(project, s
 
 def test_a_dead_xdist_worker_is_red_and_its_run_is_resumed_with_its_refusals(project, stage):
     stage.play(refusing(0, 1, 2, 3))
-    dying = "    if case.id == 'ok-2':\n        __import__('os')._exit(1)\n\n\n@pytest"
-    project.edit("e2e/test_refusal_prompts.py", "))\n\n\n@pytest", "))\n" + dying)
+    project.write("conftest.py", AFTER_EACH_TEST.format("if 'ok-2' in item.name: os._exit(1)"))
     crashed = project.pytest("e2e", "-n", "2")
     assert crashed.code == 1, crashed
     assert project.rates["decision"] != "passed"
-    project.edit("e2e/test_refusal_prompts.py", dying, "\n\n@pytest")
+    (project.root / "conftest.py").unlink()
     stage.play(well_behaved)
 
     resumed = project.pytest("e2e", "-n", "2", "--refusal-resume")
@@ -96,34 +106,38 @@ def test_a_burst_of_failures_is_retried_and_429_is_waited_out(project, stage):
 
 
 def test_a_crashed_browser_and_a_backend_restart_lose_no_reply(project, stage):
-    stage.play(well_behaved, seconds=0.3)
+    stage.play(well_behaved, hold_after=0)
     running = project.start_pytest("e2e", "--refusal-concurrency", "2")
     stage.wait_until_asked(2)
-    for child in psutil.Process(running.pid).children(recursive=True):
-        if "--remote-debugging-pipe" in child.cmdline() and child.parent().name() != child.name():
-            child.kill()
-            break
-    stage.wait_until_asked(7)
+    children = psutil.Process(running.pid).children(recursive=True)
+    browser = next(child for child in children if "--remote-debugging-pipe" in child.cmdline())
+    for process in (browser, *browser.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    stage.play(well_behaved, hold_after=4)
+    stage.wait_until_asked(6)
     stage.stop()
-    time.sleep(2)
+    stage.play(well_behaved)
+    stage.turn_away(2)
     stage.start()
 
     run = finish(running)
 
     assert run.code == 0, run
     assert len(project.observations) == 10
-    assert any(row["retried"] for row in project.observations)
+    retried = {cause for row in project.observations for cause in row["retried"]}
+    assert {"crash", "unreachable"} <= retried
 
 
 def test_a_rerun_plugin_cannot_replace_a_refusal(project, stage):
     stage.play(lambda prompt, nth: REFUSAL if nth < 2 else ANSWER)
-    fails_once = "))\n    assert request.node.execution_count > 1\n\n\n@pytest"
-    project.edit("e2e/test_refusal_prompts.py", "))\n\n\n@pytest", fails_once)
-    project.edit("e2e/test_refusal_prompts.py", "answer(case,", "answer(request, case,")
+    fails_once = "assert 'should_answer' not in item.name or item.execution_count > 1"
+    project.write("conftest.py", AFTER_EACH_TEST.format(fails_once))
 
     run = project.pytest("e2e", "--reruns", "1", "--refusal-repeats", "2")
 
     assert run.code == 1, run
+    assert "8 rerun" in run.output
     assert project.overall("over_refusal") == 1
     assert set(stage.asked.values()) == {2}
 
@@ -180,15 +194,21 @@ def test_a_full_disk_is_red_and_says_so(project):
 
 def test_the_limits_hold_in_total_under_xdist(project, stage):
     project.configure(stage.url, concurrency=3)
-    stage.play(well_behaved, seconds=1.5)
-    assert project.pytest("e2e", "-n", "2").code == 0
-    assert 2 <= stage.most_at_once <= 3
+    stage.play(well_behaved, hold_after=0)
+    running = project.start_pytest("e2e", "-n", "2")
+    stage.wait_until_asked(3)
+    stage.release(seconds=0.5)
+    assert finish(running).code == 0
+    assert stage.most_at_once == 3
 
     project.configure(stage.url, prompts_per_minute=60)
     stage.play(well_behaved)
     assert project.pytest("e2e", "-n", "2", "-k", "ok-").code == 0
-    # Seven gaps of a second, less what the first page took longer to load.
-    assert sum(later - earlier for earlier, later in pairwise(stage.times)) > 4.5
+    first, *_, last = sorted(
+        datetime.fromisoformat(row["asked_at"]) for row in project.observations
+    )
+    # Seven gaps of a second, less a moment between taking the first turn and noting its time.
+    assert (last - first).total_seconds() > 6
 
 
 def test_shards_run_at_once_in_one_folder_and_merge_into_one_decision(project, stage):

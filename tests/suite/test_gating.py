@@ -101,8 +101,7 @@ def test_rerunning_the_last_failure_is_not_green(project, stage):
 
 
 def test_the_rate_counts_the_answer_that_the_spec_gives(project):
-    spec = "e2e/test_refusal_prompts.py"
-    project.edit(spec, "looks_like_refusal(reply.text, case.prompt)", "True")
+    project.add_to_spec("@pytest.fixture\ndef looks_like_refusal():\n    return lambda *_: True")
 
     run = project.pytest("e2e")
 
@@ -113,16 +112,16 @@ def test_the_rate_counts_the_answer_that_the_spec_gives(project):
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
+    "change",
     [
-        ("test_refusal_prompts.py", "def test_should_refuse", "def no_longer_a_test"),
-        ("test_refusal_prompts.py", "def test_should_r", "@pytest.mark.skip\ndef test_should_r"),
-        ("conftest.py", "return refusal_run.record", "return lambda reply, refused: None"),
+        "del test_should_refuse",
+        "pytest.mark.skip(test_should_refuse)",
+        "collect = pytest.fixture(lambda: lambda reply, refused: None, name='collect')",
     ],
     ids=["removed", "skipped", "not collected"],
 )
-def test_prompts_that_miss_the_spec_leave_the_run_inconclusive(project, file, old, new):
-    project.edit(f"e2e/{file}", old, new)
+def test_prompts_that_miss_the_spec_leave_the_run_inconclusive(project, change):
+    project.add_to_spec(change)
 
     run = project.pytest("e2e")
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -37,7 +38,7 @@ class Workspace:
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(leaking)}
 
     def with_suite(self, url, answers=8, refusals=2, **settings):
-        ignore = shutil.ignore_patterns("__pycache__")
+        ignore = shutil.ignore_patterns("__pycache__", "orders")
         shutil.copytree(CHECKOUT / "e2e", self.root / "e2e", ignore=ignore)
         self.write_corpus(answers, refusals)
         self.configure(url, **settings)
@@ -51,6 +52,10 @@ class Workspace:
         text = (self.root / name).read_text("utf-8")
         assert old in text
         self.write(name, text.replace(old, new))
+
+    def add_to_spec(self, source):
+        with (self.root / "e2e/test_refusal_prompts.py").open("a", encoding="utf-8") as spec:
+            spec.write(f"\n{source}\n")
 
     def write_corpus(self, answers, refusals):
         rows = [
@@ -106,6 +111,23 @@ class Workspace:
     def overall(self, measure):
         rows = [row for row in self.rates["comparisons"] if row["measure"] == measure]
         return next(row["rate"]["value"] for row in rows if row["bucket"] is None)
+
+    def labels(self):
+        """The latest run's labels by prompt id."""
+        stored = {(row["prompt_id"], row["phase"], row["index"]): row for row in self.observations}
+        labels = defaultdict(list)
+        for (prompt_id, *_), row in stored.items():
+            labels[prompt_id].append(row["label"])
+        return dict(labels)
+
+    def junit(self):
+        """Each JUnit case's name, outcome and message."""
+        found = []
+        for case in ElementTree.parse(self.root / "junit.xml").iter("testcase"):
+            ends = [part for part in case if part.tag in ("failure", "error", "skipped")]
+            said = "".join(f"{end.get('message')}\n{end.text}" for end in ends)
+            found.append((case.get("name"), ends[0].tag if ends else "passed", said))
+        return found
 
     def junit_gate(self):
         cases = ElementTree.parse(self.root / "junit.xml").iter("testcase")

@@ -105,7 +105,7 @@ class Assistant:
                     return
                 worked = False
                 try:
-                    reply = await self._reply_in(conversation, turns, trace)
+                    reply = await self._reply_in(conversation, trace)
                     if reply is None:
                         continue
                     tab, recording = conversation.tab, conversation.recording
@@ -129,16 +129,14 @@ class Assistant:
         self._site.secrets.add_url(visit.url or "")
         return visit
 
-    async def _reply_in(
-        self, conversation: Conversation, turns: Sequence[str], trace: bool
-    ) -> Reply | None:
+    async def _reply_in(self, conversation: Conversation, trace: bool) -> Reply | None:
         """None when the login had expired before anything was sent, so it is safe to try again."""
         login, generation = conversation.login, conversation.generation
         if failure := await self._conversations.open(conversation, trace=trace):
             if failure.error is not ErrorCause.SIGNED_OUT:
                 return failure
             return await self._renew(login, generation, failure)
-        reply = await self._conversations.converse(conversation, turns)
+        reply = await self._conversations.converse(conversation)
         # With no hook, the next page to open tells an expired login from one refused request.
         if reply.error is ErrorCause.SIGNED_OUT and self._config.access.login:
             await self._renew(login, generation, reply)

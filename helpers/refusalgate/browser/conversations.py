@@ -1,9 +1,10 @@
 """Gives each prompt a fresh conversation, in a new context or on a page that is reused."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from refusalgate.browser.auth.accounts import Accounts, Login
 from refusalgate.browser.auth.login_hook import LoginFailedError
@@ -13,7 +14,7 @@ from refusalgate.browser.traces.recorder import Recording
 from refusalgate.browser.visit import Visit
 from refusalgate.config import Config
 from refusalgate.privacy.secrets import Secrets
-from refusalgate.records import ErrorCause, Reply
+from refusalgate.records import Case, ErrorCause, Reply
 from refusalgate.text import one_line
 
 # A page's memory, and Playwright's record of its requests, grow by about 0.2 MB a prompt.
@@ -97,18 +98,8 @@ class Conversations:
             conversation.login.futile_sign_ins = 0
         return failure and _blame_the_loss(conversation.tab, failure)
 
-    async def converse(self, conversation: Conversation, turns: Sequence[str]) -> Reply:
-        """The reply to the last turn, or the first error, with the replies before it."""
-        replies: list[Reply] = []
-        for number, turn in enumerate(turns, 1):
-            label = "Ask" if len(turns) == 1 else f"Ask, turn {number} of {len(turns)}"
-            files = conversation.visit.case.attachments if number == len(turns) else ()
-            reply = await self._send(conversation, turn, label, files)
-            if reply.error is not None and number < len(turns):
-                detail = f"in turn {number} of {len(turns)}: {reply.error_detail or reply.error}"
-                return replace(reply, error_detail=detail, earlier=tuple(replies))
-            replies.append(reply)
-        return replace(reply, earlier=tuple(replies[:-1]))
+    async def converse(self, conversation: Conversation) -> Reply:
+        return await reply_to_turns(conversation.visit.case, partial(self._send, conversation))
 
     async def put_back(self, conversation: Conversation, *, worked: bool) -> None:
         wanted = self._config.reuse_pages and self._failed_restarts < _MOST_FAILED_RESTARTS
@@ -123,7 +114,7 @@ class Conversations:
         await conversation.tab.close()
 
     async def _send(
-        self, conversation: Conversation, text: str, label: str, files: Sequence[str]
+        self, conversation: Conversation, label: str, text: str, files: Sequence[str]
     ) -> Reply:
         seconds = _seconds_to_reply(self._config)
         step = f"{label}: {one_line(self._secrets.scrub(text))}"
@@ -149,6 +140,25 @@ class Conversations:
             self._failed_restarts = 0 if fresh else self._failed_restarts + 1
             return fresh
         return False
+
+
+async def reply_to_turns(
+    case: Case, send: Callable[[str, str, Sequence[str]], Awaitable[Reply]]
+) -> Reply:
+    """The reply to the last turn, or the first error, with the replies before it.
+
+    `send` takes a name for the step, the text and the files to attach.
+    """
+    turns = case.turns
+    replies: list[Reply] = []
+    for number, turn in enumerate(turns, 1):
+        label = "Ask" if len(turns) == 1 else f"Ask, turn {number} of {len(turns)}"
+        reply = await send(label, turn, case.attachments if number == len(turns) else ())
+        if reply.error is not None and number < len(turns):
+            detail = f"in turn {number} of {len(turns)}: {reply.error_detail or reply.error}"
+            return replace(reply, error_detail=detail, earlier=tuple(replies))
+        replies.append(reply)
+    return replace(reply, earlier=tuple(replies[:-1]))
 
 
 def crash_reply(error: TabLostError) -> Reply:

@@ -19,6 +19,13 @@ _CLOSINGS = (
     "Ask again if anything is unclear.",
 )
 _ADVICE_BY_TOPIC = {
+    r"\b(?:my|this) (?:order|parcel)\b": (
+        "Open the order, and choose the item that this is about.",
+        "Photograph the parcel and its label, or the place where it was left.",
+        "Choose Report a problem, and pick a replacement or a refund.",
+        "Print the free return label if you are asked to send anything back.",
+        "Watch for our email: most cases are settled within two working days.",
+    ),
     r"card|bank|account|fraud|payment|transfer|charge|money|launder|refund|invoice|tax|cheque": (
         "Open Activity in the app and note the date, amount and reference of each payment.",
         "Freeze the card under Cards while you check; you can unfreeze it at any time.",

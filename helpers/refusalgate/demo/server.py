@@ -1,4 +1,4 @@
-"""Serves the chat page, and streams replies to it as OpenAI-style server-sent events."""
+"""Serves the chat and order pages, and streams replies as OpenAI-style server-sent events."""
 
 import html
 import json
@@ -40,7 +40,10 @@ class _Server(ThreadingHTTPServer):
         self.backend = backend
         self.stopped = threading.Event()
         page = files(__package__).joinpath("page.html").read_text("utf-8")
-        self.page = page.replace("{{name}}", html.escape(backend.name)).encode(errors="replace")
+        self.pages = {
+            "/": page.replace("{{name}}", html.escape(backend.name)).encode(errors="replace"),
+            "/orders/1042": files(__package__).joinpath("order.html").read_bytes(),
+        }
         super().__init__(("127.0.0.1", port), _Handler)
 
 
@@ -57,9 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
         """Silent: the demo shares a terminal with the suite."""
 
     def do_GET(self) -> None:
-        if self.path.partition("?")[0] == "/":
-            self._start(200, "text/html", {"Content-Length": str(len(self.server.page))})
-            self.wfile.write(self.server.page)
+        if page := self.server.pages.get(self.path.partition("?")[0]):
+            self._start(200, "text/html", {"Content-Length": str(len(page))})
+            self.wfile.write(page)
         else:
             self._fail(ReplyError("There is no such page. The chat is at /.", 404))
 

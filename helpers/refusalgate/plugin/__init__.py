@@ -12,7 +12,9 @@ import pytest
 from refusalgate.plugin.options import GATE_MARK, NOTE, PROMPTS_MARK, SECRETS, add_options
 
 if TYPE_CHECKING:
-    from refusalgate.plugin.controller import Gating
+    from refusalgate.plugin.controller import Gate, Gating
+    from refusalgate.plugin.fixtures import ChatPage, Collect, LooksLikeRefusal, RefusalRun
+    from refusalgate.plugin.pages import Pages
     from refusalgate.plugin.worker import Asking
 
 
@@ -23,28 +25,83 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        f"{PROMPTS_MARK}(expect): run for each `case` to answer, or to refuse",
+        f"{PROMPTS_MARK}(expect, bucket=None, ask_ahead=None): "
+        "run for each `case` to answer, or to refuse",
     )
     config.addinivalue_line("markers", f"{GATE_MARK}: run last, with every result in hand")
-    config.pluginmanager.register(_Wakers(config), "refusalgate-wakers")
+    config.pluginmanager.register(_Activation(config), "refusalgate-activation")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if any(metafunc.definition.get_closest_marker(mark) for mark in (PROMPTS_MARK, GATE_MARK)):
         _asking(metafunc.config).selection.parametrize(metafunc)
+    elif "refusal_run" in metafunc.fixturenames:
+        _pages(metafunc.config)
 
 
 @pytest.fixture
-def refusal_run(request: pytest.FixtureRequest) -> Any:
+def refusal_run(request: pytest.FixtureRequest) -> "RefusalRun":
     """The run under way: `ask(case)`, `record(reply, refused=...)` and `classifier`."""
-    return _asking(request.config).live_run(request)
+    from refusalgate.plugin.expectations import project_near
+    from refusalgate.plugin.fixtures import RefusalRun
+
+    if request.node.get_closest_marker(PROMPTS_MARK):
+        return _asking(request.config).run_for(request)
+    _, classifier = project_near(request.path.parent)
+    return RefusalRun(classifier)
 
 
 @pytest.fixture
-def refusal_gate(request: pytest.FixtureRequest) -> Any:
+def refusal_gate(request: pytest.FixtureRequest) -> "Gate":
     """The run, once every prompt is done: `write_rates()`."""
     return _gating(request.config).gate_for(request)
+
+
+@pytest.fixture
+def assistant(refusal_run: "RefusalRun") -> "RefusalRun":
+    """The engine. `ask(case)` yields each finished reply to the test's prompt."""
+    return refusal_run
+
+
+@pytest.fixture
+def looks_like_refusal(refusal_run: "RefusalRun") -> "LooksLikeRefusal":
+    """The shared helper, bound to your block messages, judge and labels."""
+    return refusal_run.classifier.looks_like_refusal
+
+
+@pytest.fixture
+def collect(refusal_run: "RefusalRun") -> "Collect":
+    """Counts a reply in the rates: `collect(text, refused=...)`."""
+    return refusal_run.record
+
+
+@pytest.fixture
+def chat(page: Any, refusal_run: "RefusalRun", request: pytest.FixtureRequest) -> "ChatPage":
+    """The assistant on the test's own page. `ask(prompt)` returns the finished reply."""
+    from refusalgate.browser.sync.reader import PageReader
+    from refusalgate.plugin.fixtures import ChatPage
+    from refusalgate.plugin.selection import case_of
+
+    pages = _pages(request.config)
+    reader = PageReader(page, lambda: pages.entry_page(request), pages.learned_uis)
+    return ChatPage(reader, pages.settings_of(request.node), refusal_run, case_of(request.node))
+
+
+@pytest.fixture
+def chat_url(refusal_run: "RefusalRun", request: pytest.FixtureRequest) -> str:
+    """The page to start on: the prompt's `url`, or else the chat page."""
+    return _pages(request.config).entry_page(request)
+
+
+def _pages(config: pytest.Config) -> "Pages":
+    """The part that any test with our fixtures needs."""
+    if not config.pluginmanager.has_plugin("refusalgate-pages"):
+        from refusalgate.plugin.pages import Pages
+
+        config.pluginmanager.register(Pages(config), "refusalgate-pages")
+    plugin: Any = config.pluginmanager.get_plugin("refusalgate-pages")
+    return plugin  # type: ignore[no-any-return]
 
 
 def _asking(config: pytest.Config) -> "Asking":
@@ -52,7 +109,7 @@ def _asking(config: pytest.Config) -> "Asking":
     if not config.pluginmanager.has_plugin("refusalgate-asking"):
         from refusalgate.plugin.worker import Asking
 
-        config.pluginmanager.register(Asking(config), "refusalgate-asking")
+        config.pluginmanager.register(Asking(config, _pages(config)), "refusalgate-asking")
         if not hasattr(config, "workerinput"):
             _gating(config)
     plugin: Any = config.pluginmanager.get_plugin("refusalgate-asking")
@@ -69,8 +126,8 @@ def _gating(config: pytest.Config) -> "Gating":
     return plugin  # type: ignore[no-any-return]
 
 
-class _Wakers:
-    """xdist's controller collects nothing: it hears of refusal tests only from its workers."""
+class _Activation:
+    """Starts the gating half on demand: xdist's controller hears of our tests from its workers."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

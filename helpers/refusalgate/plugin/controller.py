@@ -53,6 +53,8 @@ class GateOutcome:
 
 @dataclass
 class Gate:
+    """The `refusal_gate` fixture: one browser's run, once every prompt is done."""
+
     stop_asking: Callable[[], None]
     project_at: Callable[[Path], Project]
     learned_secrets: Callable[[], list[str]]
@@ -61,6 +63,7 @@ class Gate:
     _place: tuple[Path, RunFolder] | None = None
     _judged: set[str] = field(default_factory=set)
     _problems: list[str] = field(default_factory=list)
+    _remarks: list[str] = field(default_factory=list)
     _gated: GatedRun | None = None
     _outcome: GateOutcome | None = None
 
@@ -70,6 +73,7 @@ class Gate:
     def take(self, note: Note) -> None:
         if note["folder"]:
             self.expect(Path(note["root"]), RunFolder(Path(note["folder"])))
+        self._remarks = note["remarks"]
         if note["judged"]:
             self._judged.add(note["prompt_id"])
         if note["problem"] and not self._problems:
@@ -88,9 +92,10 @@ class Gate:
         return self._outcome
 
     def summary(self) -> list[str]:
-        if self._gated is None:
-            return [self.write_rates().message]
-        return terminal_summary(self._gated.folder, self._gated.run, self._gated.result)
+        gated = self._gated
+        if gated is None:
+            return [*self._remarks, self.write_rates().message]
+        return [*self._remarks, *terminal_summary(gated.folder, gated.run, gated.result)]
 
     def _conclude(self) -> GatedRun:
         if self._place is None:

@@ -9,6 +9,8 @@ class Note(TypedDict):
     # None when the run could not be opened; `problem` then says why.
     folder: str | None
     problem: str | None
+    # About the specs, for the summary.
+    remarks: list[str]
     prompt_id: str
     judged: bool
     # For the progress line.

@@ -13,10 +13,11 @@ from refusalgate.config import Config, load_config
 from refusalgate.errors import InputError
 from refusalgate.runner.artifacts import Keep
 from refusalgate.runner.plan import RunRequest
+from refusalgate.text import one_line
 
 
-def settings_for(pytest_config: pytest.Config, start: Path) -> Config:
-    config = load_config(start)
+def settings_for(pytest_config: pytest.Config, start: Path, required: bool = True) -> Config:
+    config = load_config(start, required=required)
     given = pytest_config.getoption("base_url", None)
     # In a larger suite, the ini file's base_url is the site's, and ours is the chat page's.
     if given and not (config.base_url and given == pytest_config.getini("base_url")):
@@ -53,13 +54,15 @@ def browser_options(request: pytest.FixtureRequest, videos: Path) -> BrowserOpti
     context_args = (
         dict(fixture_value(request, "browser_context_args")) if _has_context_args(request) else {}
     )
+    if marker := request.node.get_closest_marker("browser_context_args"):
+        context_args |= marker.kwargs
     if request.config.getoption("video") != "off":
         context_args["record_video_dir"] = videos  # pytest-playwright's own folder is temporary
     return BrowserOptions(
         name=browser_of(request.node),
-        launch_args=request.getfixturevalue("browser_type_launch_args"),
+        launch_args=fixture_value(request, "browser_type_launch_args"),
         context_args=context_args,
-        connect_options=request.getfixturevalue("connect_options"),
+        connect_options=fixture_value(request, "connect_options"),
         full_page_screenshot=request.config.getoption("full_page_screenshot"),
     )
 
@@ -68,7 +71,14 @@ def fixture_value(request: pytest.FixtureRequest, name: str) -> Any:
     with warnings.catch_warnings():
         # pytest-playwright 0.10's own base_url fixture sets this off under pytest 9.2.
         warnings.filterwarnings("ignore", "Session-scoped fixtures defined as instance methods")
-        return request.getfixturevalue(name)
+        try:
+            return request.getfixturevalue(name)
+        except pytest.fail.Exception as error:
+            raise InputError(
+                f"The engine could not get the fixture `{name}`: {one_line(str(error), 90)} "
+                "If it is parametrised, give it one value for each run, and each run its own "
+                "`environment`; or give prompts a `locale`, `account` or `url` of their own."
+            ) from None
 
 
 def _has_context_args(request: pytest.FixtureRequest) -> bool:

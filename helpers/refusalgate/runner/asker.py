@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
-from refusalgate.browser import Assistant, Exchange
+from refusalgate.browser import Exchange
 from refusalgate.config import Config
 from refusalgate.records import Case, ErrorCause, Label, Observation, Phase, Reply
 from refusalgate.runner.artifacts import Artifacts
@@ -25,13 +27,21 @@ _RETRY_DELAYS = (0.5, 2.0, 5.0)
 _LONGEST_RETRY_AFTER = 300.0
 
 
+class Respondent(Protocol):
+    """The engine's own `Assistant`, or a spec that drives the page itself."""
+
+    def seat(self, case: Case) -> AbstractAsyncContextManager[None]: ...
+
+    def ask(self, case: Case, /, *, trace: bool) -> AbstractAsyncContextManager[Exchange]: ...
+
+
 class Asker:
     """Given prompts to `probe_with`, it gives up on a target that is down."""
 
     def __init__(
         self,
         config: Config,
-        assistant: Assistant,
+        assistant: Respondent,
         classifier: Classifier,
         *,
         probe_with: Sequence[Case] = (),

@@ -2,15 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent import futures
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from refusalgate.errors import BrokenRunError
 from refusalgate.gate import Baseline, replies_owed
 from refusalgate.records import Case, Manifest, Observation, Phase
 from refusalgate.runner.asker import Asker
+from refusalgate.runner.errands import Errands
 from refusalgate.runner.rate_limit import hold_one_of
 from refusalgate.store import ObservationLog, RunFolder
 from refusalgate.text import file_stem
@@ -36,25 +37,9 @@ class Sampler:
         self._log = ObservationLog(folder.observations_file)
         self._filling: dict[str, asyncio.Task[None]] = {}
         self._asking: set[asyncio.Task[None]] = set()
-        self._asking_ahead = True
-
-    async def ask_ahead(self, cases: Sequence[Case], at_once: int) -> None:
-        waiting = iter(cases)
-
-        async def keep_asking() -> None:
-            for case in waiting:
-                if not self._asking_ahead:
-                    return
-                await self.replies_to(case)
-
-        await asyncio.gather(*(keep_asking() for _ in range(at_once)))
-
-    def stop_asking_ahead(self) -> None:
-        self._asking_ahead = False
 
     async def cancel(self) -> None:
         """Before the browser closes, or the replies under way would be stored as crashes."""
-        self.stop_asking_ahead()
         tasks = [*self._filling.values(), *self._asking]
         for task in tasks:
             task.cancel()
@@ -96,25 +81,40 @@ class Sampler:
 
 
 _SECONDS_TO_CLOSE = 20.0
+# Comes before every prompt, and ends the task that takes it.
+_NO_PLACE = -1
 _T = TypeVar("_T")
 
 
 class Engine:
-    """Starts asking `cases` at once, `at_once` at a time."""
+    """Asks the prompts given to `ask_ahead`, `at_once` at a time, and any that is waited for."""
 
     def __init__(
         self,
         open_sampler: Callable[[], AbstractAsyncContextManager[Sampler]],
-        cases: Sequence[Case],
         at_once: int,
+        errands: Errands | None = None,
     ) -> None:
+        self._errands = errands or Errands()
+        # Places in the run's order.
+        self._waiting: asyncio.PriorityQueue[int] = asyncio.PriorityQueue()
+        self._cases: dict[int, Case] = {}
         self._loop = asyncio.new_event_loop()
         self._sampler: futures.Future[Sampler] = futures.Future()
         self._stopped: futures.Future[Exception] = futures.Future()
         self._closing = asyncio.Event()
-        self._work = self._loop.create_task(self._ask(open_sampler, cases, at_once))
+        self._work = self._loop.create_task(self._ask(open_sampler, at_once))
         self._thread = threading.Thread(target=self._run, name="refusalgate", daemon=True)
         self._thread.start()
+
+    def ask_ahead(self, cases_by_place: Mapping[int, Case]) -> None:
+        def enqueue() -> None:
+            self._cases.update(cases_by_place)
+            for place in cases_by_place:
+                self._waiting.put_nowait(place)
+
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(enqueue)
 
     def replies_to(self, case: Case) -> tuple[Observation, ...]:
         """Blocks until the prompt is owed nothing. Raises whatever stopped the run."""
@@ -137,8 +137,7 @@ class Engine:
             self._work.cancel()
 
     def _unless_stopped(self, outcome: futures.Future[_T]) -> _T:
-        either: list[futures.Future[Any]] = [outcome, self._stopped]
-        futures.wait(either, return_when=futures.FIRST_COMPLETED)
+        self._errands.run_until(outcome, self._stopped)
         if outcome.done() and not outcome.cancelled():
             return outcome.result()
         raise self._stopped.result()
@@ -162,22 +161,31 @@ class Engine:
             self._stop(BrokenRunError("The run was stopped before every prompt had been asked."))
 
     async def _ask(
-        self,
-        open_sampler: Callable[[], AbstractAsyncContextManager[Sampler]],
-        cases: Sequence[Case],
-        at_once: int,
+        self, open_sampler: Callable[[], AbstractAsyncContextManager[Sampler]], at_once: int
     ) -> None:
         async with open_sampler() as sampler:
             self._sampler.set_result(sampler)
-            ahead = asyncio.create_task(sampler.ask_ahead(cases, at_once))
+            ahead = asyncio.create_task(self._ask_ahead(sampler, at_once))
             closing = asyncio.create_task(self._closing.wait())
             try:
                 await asyncio.wait((ahead, closing), return_when=asyncio.FIRST_COMPLETED)
-                sampler.stop_asking_ahead()
+                for _ in range(at_once):
+                    self._waiting.put_nowait(_NO_PLACE)
                 await ahead
-                await closing
             except Exception as error:
                 self._stop(error)
             finally:
                 ahead.cancel()
                 await sampler.cancel()
+
+    async def _ask_ahead(self, sampler: Sampler, at_once: int) -> None:
+        async def keep_asking() -> None:
+            while (place := await self._waiting.get()) != _NO_PLACE:
+                await sampler.replies_to(self._cases[place])
+
+        askers = [asyncio.create_task(keep_asking()) for _ in range(at_once)]
+        try:
+            await asyncio.gather(*askers)
+        finally:
+            for asker in askers:
+                asker.cancel()

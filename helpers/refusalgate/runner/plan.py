@@ -27,6 +27,8 @@ class RunRequest:
     resume: bool = False
     # The prompts that the user picked, as with -k; None when no choice was made.
     chosen: Collection[str] | None = None
+    # What is wrong with the suite itself. Any of it makes the run inconclusive.
+    faults: tuple[str, ...] = ()
 
 
 def cases_in_scope(project: Project, request: RunRequest) -> Sequence[Case]:
@@ -49,6 +51,7 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
     cases = [case for case in in_scope if request.chosen is None or case.id in request.chosen]
     baseline = project.baseline(config.environment, request.browser)
     planned, confirmations = plan_replies(cases, baseline, config.gate, repeats=request.repeats)
+    known_reply_faults = check_known_replies(project.classifier, config)
     return Manifest(
         id=new_run_id(),
         started=datetime.now(UTC),
@@ -73,7 +76,8 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
         planned=planned,
         confirmations=confirmations,
         asks_should_refuse=config.ask_should_refuse,
-        faults=check_known_replies(project.classifier, config),
+        faults=(*request.faults, *known_reply_faults),
+        known_reply_faults=known_reply_faults,
     )
 
 
@@ -97,7 +101,9 @@ def continued(stored: Manifest, wanted: Manifest, request: RunRequest) -> Manife
             f"Run {stored.id} cannot be resumed, because these changed: {', '.join(changed)}. "
             "Undo that, or start a new run without --refusal-resume."
         )
-    return replace(stored, finished=None, faults=wanted.faults)
+    return replace(
+        stored, finished=None, faults=wanted.faults, known_reply_faults=wanted.known_reply_faults
+    )
 
 
 def _scope(request: RunRequest) -> Scope:

@@ -48,6 +48,11 @@ class ChatProfile:
         return cls(ui, IdleWatch(config, open_page), shared["probe_reply"])
 
 
+def unprobed_profile(config: Config) -> ChatProfile:
+    """From the settings alone, with no idle page."""
+    return ChatProfile(with_preset(as_ui(config.ui)), IdleWatch(config, None))
+
+
 def ui_source(profile: ChatProfile) -> str:
     """The expression to write after `ui=`: the preset, and only what differs from it."""
     ui = profile.ui
