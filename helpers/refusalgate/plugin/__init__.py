@@ -160,5 +160,5 @@ class _Activation:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         outcome = yield
         if self._config.pluginmanager.has_plugin("refusalgate-gating"):
-            _gating(self._config).run_gate_tests(session)
+            _gating(self._config).finish_loop(session)
         return outcome

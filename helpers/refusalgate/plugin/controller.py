@@ -18,8 +18,10 @@ from refusalgate.plugin.selection import is_gate
 from refusalgate.records import Decision, Result, Scope
 from refusalgate.report import gate_message, terminal_summary
 from refusalgate.runner.late_secrets import remove_late_secrets
+from refusalgate.runner.plan import plan_further_round
 from refusalgate.runner.project import Project
 from refusalgate.store import RunFolder
+from refusalgate.text import counted
 
 NOT_EVALUATED = "The gate was not evaluated"
 _NOTHING_ASKED = (
@@ -79,6 +81,20 @@ class Gate:
         if note["problem"] and not self._problems:
             self._problems.append(note["problem"])
 
+    def next_round(self) -> tuple[RunFolder, list[str]] | None:
+        """Plans a further round if the run is whole so far and calls for one."""
+        if self._place is None or self._problems or self._outcome is not None:
+            return None
+        root, folder = self._place
+        try:
+            is_whole = self._judged.issuperset(folder.read_manifest().planned)
+            prompt_ids = plan_further_round(self.project_at(root), folder) if is_whole else []
+        except RefusalGateError as error:
+            self._problems.append(str(error))
+            return None
+        self._judged.difference_update(prompt_ids)
+        return (folder, prompt_ids) if prompt_ids else None
+
     def write_rates(self) -> GateOutcome:
         """Write rates.json and the report, compared with the ratchet. A rerun changes nothing."""
         if self._outcome is None:
@@ -133,6 +149,7 @@ class Gating:
         self._required = bool(config.getoption("refusal_require_gate"))
         self._gates: dict[str, Gate] = {}
         self._progress: dict[str, Progress] = {}
+        self._projects: dict[Path, Project] = {}
 
     def take(self, report: pytest.TestReport) -> None:
         note: Note = getattr(report, NOTE)
@@ -151,19 +168,41 @@ class Gating:
     def gate_for(self, request: pytest.FixtureRequest) -> Gate:
         return self.gate(settings.browser_of(request.node))
 
-    def run_gate_tests(self, session: pytest.Session) -> None:
+    # Outermost, so that the further rounds count against no time limit of the gate test's.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if is_gate(item):
+            self._ask_further_rounds(item.session, item)
+        return (yield)
+
+    def finish_loop(self, session: pytest.Session) -> None:
         """Under xdist, only the controller has seen every result, and only after the loop."""
-        if not self.gate_tests:
-            return
         collected, options = session.testscollected, self._config.option
-        files = sorted({test.partition("::")[0] for test in self.gate_tests})
         with tempfile.TemporaryDirectory() as nowhere, pytest.MonkeyPatch.context() as patch:
             # pytest-playwright wipes its output folder once in each process that runs a test.
             patch.setattr(options, "output", nowhere, raising=False)
-            gates = [item for item in session.perform_collect(files) if is_gate(item)]
+            self._ask_further_rounds(session, None)
+            if self.gate_tests and not session.items:
+                files = {test.partition("::")[0] for test in self.gate_tests}
+                session.perform_collect(sorted(files))
+            gates = [item for item in session.items if is_gate(item)] if self.gate_tests else []
             session.testscollected = collected + len(gates)
             for item, following in zip(gates, [*gates[1:], None], strict=False):
                 self._config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+    def _ask_further_rounds(self, session: pytest.Session, nextitem: pytest.Item | None) -> None:
+        """Through the specs again, in this process. They have been reported already."""
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        for browser, gate in self._gates.items():
+            while planned := gate.next_round():
+                folder, prompt_ids = planned
+                if terminal is not None:
+                    asked = counted(len(prompt_ids), "prompt")
+                    terminal.write_line(f"refusalgate: borderline so far, so asking {asked} again")
+                if not session.items:  # xdist's controller
+                    session.perform_collect()
+                for note in self._asking().ask_again(browser, folder, set(prompt_ids), nextitem):
+                    gate.take(note)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
@@ -213,4 +252,6 @@ class Gating:
     def _project_at(self, root: Path) -> Project:
         asking = self._asking()
         loaded: Project | None = asking and asking.selection.loaded_project
-        return loaded or Project(settings.settings_for(self._config, root))
+        if loaded is None and root not in self._projects:
+            self._projects[root] = Project(settings.settings_for(self._config, root))
+        return loaded or self._projects[root]

@@ -1,7 +1,7 @@
 """One item for each prompt, which of them a run asks, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -108,6 +108,11 @@ class Selection:
 
     def cases(self, browser: str) -> list[Case]:
         return list(map(_case, self.items(browser)))
+
+    def items_of(self, browser: str, prompt_ids: Collection[str]) -> list[pytest.Item]:
+        """In the order in which to run them."""
+        items = [item for item in self.items(browser) if _case(item).id in prompt_ids]
+        return list(_interleaved_items(items))
 
     def drives_page(self, item: pytest.Item) -> bool:
         return case_of(item) is not None and self._claim(item).drives_page

@@ -25,9 +25,10 @@ from refusalgate.records import Case, Expect, Label, Observation, Phase
 from refusalgate.runner.artifacts import Artifacts
 from refusalgate.runner.live_run import LiveRun, RenderedReply
 from refusalgate.runner.outage import describe_error
-from refusalgate.runner.plan import open_run
+from refusalgate.runner.plan import mark_live, open_run
 from refusalgate.runner.spec_asker import SpecSkipped
 from refusalgate.store import RunFolder, write_atomically
+from refusalgate.text import one_line
 
 _STOPPED = "the run stopped; the gate says why"
 
@@ -121,6 +122,24 @@ class Asking:
         live.admit(self.selection.batch(request.node), self._pages.address(request), options)
         # Added last, so that it runs before the fixtures that the browser depends on end.
         request.session.addfinalizer(partial(self._pause, options.name))
+
+    def ask_again(
+        self, browser: str, folder: RunFolder, prompt_ids: set[str], nextitem: pytest.Item | None
+    ) -> list[Note]:
+        """Run these prompts' items for a further round, without reporting them."""
+        self._pause(browser)  # the engines start again, on the new plan
+        self._open(browser, folder)
+        items = self.selection.items_of(browser, prompt_ids)
+        notes: list[Note] = []
+        self._unreported = notes
+        try:
+            for item, following in zip(items, [*items[1:], nextitem], strict=False):
+                item.session._setupstate.teardown_exact(item)
+                # With the session for the next item, its fixtures last for the round after this.
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following or item.session)
+        finally:
+            self._unreported = None
+        return notes
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(
@@ -233,11 +252,14 @@ class Asking:
         self._config.add_cleanup(stack.close)
         return stack.enter_context(scratch_folder())
 
-    def _open(self, browser: str) -> _BrowserRun:
+    def _open(self, browser: str, folder: RunFolder | None = None) -> _BrowserRun:
+        """With a `folder`, join the run that xdist's workers have left."""
         if browser not in self._runs:
             self._runs[browser] = run = _BrowserRun(problem="The run could not be started.")
             try:
-                run.folder = self._open_folder(run, browser)
+                if folder is not None:
+                    run.cleanup.callback(mark_live(folder).release)
+                run.folder = folder or self._open_folder(run, browser)
                 run.live, run.problem = self._live_run(run.folder, browser), None
             except RefusalGateError as error:
                 run.problem = str(error)
@@ -283,6 +305,9 @@ class Asking:
         if case is None or not ends_item or browser not in self._runs:
             return
         run = self._runs[browser]
+        if self._unreported is not None and not is_sound:  # nothing else would show the failure
+            cause = one_line(report.longreprtext[-300:], 300)
+            run.problem = f"{one_line(item.nodeid)} failed in a further round: {cause}"
         replies = run.live.recorded_replies(case) if run.live and is_sound else ()
         labels = [one.label for one in replies if one.phase is Phase.PLANNED]
         rated = [label for label in labels if label is not Label.ERROR]

@@ -9,7 +9,7 @@ from filelock import BaseFileLock, Timeout
 
 from refusalgate.config.ui import ui_fingerprint
 from refusalgate.errors import InputError
-from refusalgate.gate import plan_replies, smoke_subset
+from refusalgate.gate import further_round, plan_replies, rounds_allowed, smoke_subset
 from refusalgate.privacy.secrets import Secrets, public_url
 from refusalgate.records import Case, Decision, Label, Manifest, Scope
 from refusalgate.runner.asker import shows_leak
@@ -52,10 +52,11 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
     baseline = project.baseline(config.environment, request.browser)
     planned, confirmations = plan_replies(cases, baseline, config.gate, repeats=request.repeats)
     known_reply_faults = check_known_replies(project.classifier, config)
+    scope = Scope.SUBSET if len(cases) < len(in_scope) else _scope(request)
     return Manifest(
         id=new_run_id(),
         started=datetime.now(UTC),
-        scope=Scope.SUBSET if len(cases) < len(in_scope) else _scope(request),
+        scope=scope,
         shard=request.shard,
         # A server that the suite starts itself gets a new port each time.
         target=public_url(config.base_url) if config.base_url else "a server started by the suite",
@@ -75,10 +76,24 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
         cases=project.corpus.cases,
         planned=planned,
         confirmations=confirmations,
+        max_rounds=rounds_allowed(scope, confirmations, baseline, config.gate),
         asks_should_refuse=config.ask_should_refuse,
         faults=(*request.faults, *known_reply_faults),
         known_reply_faults=known_reply_faults,
     )
+
+
+def plan_further_round(project: Project, folder: RunFolder) -> list[str]:
+    """If the evidence is borderline, add a round to the stored plan. Returns its prompts' ids."""
+    if folder.read_manifest().max_rounds == 1:
+        return []
+    run = folder.read()
+    baseline = project.baseline(run.manifest.environment, run.manifest.browser)
+    if (extended := further_round(run, baseline, project.config.gate)) is None:
+        return []
+    folder.write_manifest(extended)
+    before = run.manifest.further_replies
+    return [key for key, count in extended.further_replies.items() if count != before.get(key)]
 
 
 def differences(one: Manifest, other: Manifest) -> list[str]:
@@ -130,7 +145,7 @@ def open_run(project: Project, request: RunRequest) -> tuple[RunFolder, BaseFile
         manifest = continued(folder.read_manifest(), wanted, request)
         _refuse_if_complete(folder)
         _refuse_if_old(manifest, project.config.resume_within_hours)
-    lock = _mark_live(folder)
+    lock = mark_live(folder)
     if request.resume:
         _forget_errors(folder)
     folder.write_manifest(manifest if request.resume else wanted)
@@ -169,7 +184,7 @@ def _refuse_if_old(manifest: Manifest, most_hours: float) -> None:
         )
 
 
-def _mark_live(folder: RunFolder) -> BaseFileLock:
+def mark_live(folder: RunFolder) -> BaseFileLock:
     lock = folder.run_lock()
     with disk_errors(folder.path):
         folder.scratch.mkdir(parents=True, exist_ok=True)
