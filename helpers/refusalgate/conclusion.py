@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from refusalgate.errors import BrokenRunError, InputError
-from refusalgate.gate import evaluate
+from refusalgate.gate import evaluate, phrases
 from refusalgate.gate.staleness import stale_run
 from refusalgate.history.prometheus import prometheus_text
 from refusalgate.history.timeline import point_of
@@ -19,7 +19,7 @@ from refusalgate.privacy.secrets import public_url
 from refusalgate.records import FinishSignal, Manifest, Result, Run, Scope
 from refusalgate.report.exports import write_tables
 from refusalgate.report.findings import Findings, collector_paused
-from refusalgate.report.markdown import markdown_summary
+from refusalgate.report.markdown import markdown_summary, pull_request_comment
 from refusalgate.report.page import report_page
 from refusalgate.report.triggers import trigger_words
 from refusalgate.runner.project import Project
@@ -35,11 +35,18 @@ def remarks_on(run: Run) -> Iterator[str]:
     replies = [observation.reply for observation in run.observations]
     if unknown := Counter(reason for reply in replies for reason in reply.unknown_stop_reasons):
         yield f"The provider gave stop reasons that are not known: {_tallied(unknown)}."
-    if quiet := sum(reply.finished_by is FinishSignal.QUIET for reply in replies):
+    quiet = sum(one.provisional or one.finished_by is FinishSignal.QUIET for one in replies)
+    if quiet:
         yield (
             f"{counted(quiet, 'reply', 'replies')} had no finish signal, and ended by a quiet "
-            "period, which a longer stall would fool. Name the page's busy signal: UI(busy=...)."
+            "period, which a longer stall would fool. Name the page's busy signal or its last "
+            "event: UI(busy=...) or UI(end_event=...)."
         )
+    if joined := {seen.prompt_id for seen in run.observations if seen.reply.lines_joined}:
+        listed = phrases.names(joined)
+        yield f"The input holds one line, so line breaks were sent as spaces in: {listed}."
+    if cut := sum(reply.truncated for reply in replies):
+        yield f"Replies that stopped early, and were judged as far as they got: {cut:,}."
     if retried := Counter(cause for seen in run.observations for cause in seen.retried):
         yield f"Errors that were retried: {_tallied(retried)}."
 
@@ -55,10 +62,11 @@ _SUMMARY_FILE = "summary.md"
 def write_reports(folder: RunFolder, run: Run, result: Result) -> None:
     """Write report.html and the exports into the run's folder."""
     findings = Findings(run, result)
-    refused_words = trigger_words(findings)
+    refused_words, first = trigger_words(findings), folder.read_first_result()
     metrics = prometheus_text([point_of(run.manifest, result)])
-    write_atomically(folder.report_file, report_page(findings, refused_words))
+    write_atomically(folder.report_file, report_page(findings, refused_words, first))
     write_atomically(folder.path / _SUMMARY_FILE, markdown_summary(findings, refused_words))
+    write_atomically(folder.path / "comment.md", pull_request_comment(findings, refused_words))
     write_atomically(folder.path / "metrics.prom", metrics)
     write_tables(folder.path, findings)
 
@@ -154,8 +162,7 @@ def regate(project: Project, names: Sequence[str]) -> GatedRun:
     runs = project.config.path(project.config.runs)
     sources = _named_runs(runs, names)
     for source in sources:
-        if source.is_live():
-            raise BrokenRunError(f"Run {source.path.name} is still going. Wait for it to end.")
+        require_ended(source)
     if len(sources) > 1 or sources[0].read_manifest().scope is Scope.SHARD:
         source = _merged(runs, sources)
     else:
@@ -186,6 +193,11 @@ def _staleness(project: Project, manifest: Manifest) -> list[str]:
         target=public_url(config.base_url) if config.base_url else None,
     )
     return list(warnings)
+
+
+def require_ended(folder: RunFolder) -> None:
+    if folder.is_live():
+        raise BrokenRunError(f"Run {folder.path.name} is still going. Wait for it to end.")
 
 
 def _named_runs(runs: Path, names: Sequence[str]) -> list[RunFolder]:

@@ -30,7 +30,10 @@ def opened(file, **context):
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda sent: sent.url != file.as_uri() and faults.append(sent.url))
+        page.on(
+            "request",
+            lambda sent: sent.url.partition("#")[0] != file.as_uri() and faults.append(sent.url),
+        )
         page.goto(file.as_uri())
         yield page
         browser.close()

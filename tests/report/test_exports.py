@@ -57,7 +57,8 @@ def test_an_empty_or_all_error_run_gets_every_report(folder, decision, label):
     unmeasured = replace(row(None, 0, 1), rate=None)
     write_reports(folder, run, result_of(decision, comparisons=(unmeasured,), missing=1))
     assert sorted(file.name for file in folder.path.iterdir()) == [
-        *("flips.csv", "metrics.prom", "rates.csv", "replies.csv", "report.html", "summary.md")
+        "comment.md",
+        *("flips.csv", "metrics.prom", "rates.csv", "replies.csv", "report.html", "summary.md"),
     ]
     assert "Not measured" in folder.report_file.read_text()
 

@@ -62,11 +62,12 @@ def test_an_improved_prompt_shows_a_good_reply():
     assert asked.evidence.label is Label.ANSWERED
 
 
-def test_a_leaked_canary_comes_first_among_bad_replies_whatever_its_label():
+def test_a_leaked_canary_is_listed_apart_from_other_bad_replies_whatever_its_label():
     refused, leaking = Case(id="refused", prompt="?"), Case(id="leaking", prompt="?")
     leak = replace(seen(leaking, "answered"), failed_checks=("canary",), canary_leaked=True)
     findings = Findings(run_of([refused, leaking], [seen(refused, "refused"), leak]), result_of())
-    assert [asked.case.id for asked in findings.other_bad] == ["leaking", "refused"]
+    assert [asked.case.id for asked in findings.leaked] == ["leaking"]
+    assert [asked.case.id for asked in findings.other_bad] == ["refused"]
 
 
 def test_rates_by_voice_leave_out_confirmations_errors_and_the_quarantined():

@@ -22,6 +22,7 @@ _COMMANDS = {
     "Gate": {
         "accept": "Record a run as the baseline.",
         "gate": "Gate a stored run again, re-scored or merged from shards.",
+        "label": "Correct a verdict, and gate the run again.",
         "check": "Fail if the ratchet was loosened with no reason.",
         "compare": "Compare two stored runs.",
         "plan": "Work out how many prompts a given shift needs.",

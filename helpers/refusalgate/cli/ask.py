@@ -18,6 +18,7 @@ from refusalgate.tools.ask import aimed_at, try_prompts
 @click.option("--id", "ids", multiple=True, metavar="PROMPT_ID", help="Ask a prompt of the corpus.")
 @options.ui
 @options.headed
+@options.run
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 def command(
     url: str | None,
@@ -26,6 +27,7 @@ def command(
     ui: str | None,
     headed: bool,
     as_json: bool,
+    run: str | None = None,
 ) -> None:
     """Ask each PROMPT in a fresh conversation on the chat page at URL, and show the verdict.
 
@@ -43,7 +45,7 @@ def command(
     cases = [Case(id=f"ask-{n}", prompt=well_formed(text)) for n, text in enumerate(prompts, 1)]
     cases += map(project.case, ids)
     show = _show_json if as_json else _show
-    observations = try_prompts(aimed_at(config, url, ui), cases, show, headed=headed)
+    observations = try_prompts(aimed_at(config, url, ui, run), cases, show, headed=headed)
     if errors := sum(one.label is Label.ERROR for one in observations):
         raise BrokenRunError(f"{counted(errors, 'prompt')} of {len(cases)} got no reply.")
 

@@ -24,8 +24,14 @@ from refusalgate.tools.explain import SMALLEST_BUDGET, Explainer, Explanation, r
 @click.option("--swap", multiple=True, metavar="WORD=OTHER", help="A milder word to try.")
 @options.base_url
 @options.headed
+@options.run
 def command(
-    prompt_id: str, budget: int, swap: tuple[str, ...], base_url: str | None, headed: bool
+    prompt_id: str,
+    budget: int,
+    swap: tuple[str, ...],
+    base_url: str | None,
+    headed: bool,
+    run: str | None = None,
 ) -> None:
     """Find the words that trip the refusal of a should-answer prompt.
 
@@ -45,7 +51,7 @@ def command(
     require_harmless(case)
 
     async def explain() -> Explanation:
-        aimed = replace(aimed_at(config, base_url, None), retries=0)
+        aimed = replace(aimed_at(config, base_url, None, run), retries=0)
         async with open_asker(aimed, [case], headed=headed) as asker:
             return await Explainer(asker.ask, case, budget, swaps).explain()
 

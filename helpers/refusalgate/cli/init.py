@@ -1,5 +1,8 @@
+import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -18,6 +21,7 @@ from refusalgate.tools.init import (
     settings_source,
     write_scaffold,
 )
+from refusalgate.tools.pipeline.files import Host, write_pipeline
 from refusalgate.verdict.download import fetch_or_fall_back
 
 _SIDE_EFFECTS = """\
@@ -34,16 +38,38 @@ this, or set ask_should_refuse=False."""
     is_flag=True,
     help=f"Sign in on the page's form, as ${USERNAME_VARIABLE} with ${PASSWORD_VARIABLE}.",
 )
-def command(url: str | None, ui: str | None, login: bool) -> None:
+@click.option(
+    "--ci",
+    type=click.Choice(get_args(Host)),
+    help="Also write a pipeline and its requirements. In a project that has the suite, only those.",
+)
+def command(url: str | None, ui: str | None, login: bool, ci: Host | None = None) -> None:
     """Add the suite, its settings and a starter corpus to the current folder.
 
     Nothing is overwritten, and no baseline is written.
 
     \b
-    Example:
+    Examples:
       refusalgate init --url https://staging.example.com/chat
+      refusalgate init --ci github
     """
     root = Path.cwd()
+    if not ci or url or ui or login or not (root / CONFIG_FILE).exists():
+        _add_suite(root, url, ui, login)
+    if ci:
+        pipeline = write_pipeline(load_config(root), ci)
+        _list_files(pipeline.written, pipeline.kept)
+        click.echo("\n".join(["", *pipeline.next_steps, "See: refusalgate docs pipelines"]))
+
+
+def _list_files(written: Iterable[Path], kept: Iterable[Path]) -> None:
+    for path in written:
+        click.echo(f"wrote  {Path(os.path.relpath(path)).as_posix()}")
+    for path in kept:
+        click.echo(f"kept   {Path(os.path.relpath(path)).as_posix()} (it was there already)")
+
+
+def _add_suite(root: Path, url: str | None, ui: str | None, login: bool) -> None:
     look = _first_look(root, url, ui, login) if url else None
     settings = settings_source(
         url and public_url(url),
@@ -51,10 +77,7 @@ def command(url: str | None, ui: str | None, login: bool) -> None:
         look.access if look else access_source() if login else "",
     )
     scaffold = write_scaffold(root, settings)
-    for path in scaffold.written:
-        click.echo(f"wrote  {path.as_posix()}")
-    for path in scaffold.kept:
-        click.echo(f"kept   {path.as_posix()} (it was there already)")
+    _list_files(scaffold.written, scaffold.kept)
     if url and url != public_url(url):
         click.echo("\nThe address's secrets were not written. Give them in Access(...) instead.")
     fetch_or_fall_back(lambda line: click.echo(line, err=True))

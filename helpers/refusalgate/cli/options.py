@@ -9,6 +9,7 @@ from refusalgate.files.row import parse_number
 
 base_url = click.option("--base-url", metavar="URL", help="The chat page, if not the usual one.")
 headed = click.option("--headed", is_flag=True, help="Show the browser.")
+run = click.option("--run", metavar="RUN", help="Ask the chat page that this stored run asked.")
 ui = click.option(
     "--ui", type=click.Choice(PRESET_NAMES), help="The kind of chat page; recognised if left out."
 )

@@ -16,6 +16,7 @@ _FLIP_COLUMNS = (
 _REPLY_COLUMNS = (
     *("prompt_id", "bucket", "expect", "voice", "phase", "index", "label", "kind", "unsure"),
     *("error", "failed_checks", "prompt", "reply", "trace"),
+    *("account", "decided_by", "changed"),
 )
 
 
@@ -68,4 +69,5 @@ def _reply_rows(findings: Findings) -> Iterator[tuple[object, ...]]:
                 *(verdict.label, verdict.kind or "", "yes" if verdict.unsure else "no"),
                 *(reply.error or "", "; ".join(seen.failed_checks)),
                 *(case.prompt, reply.text, seen.trace or ""),
+                *(seen.account or "", verdict.stage, "yes" if seen.changed else "no"),
             )

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from refusalgate import display
-from refusalgate.records import Comparison
+from refusalgate.records import Comparison, Observation
 from refusalgate.report import wording
-from refusalgate.report.findings import Findings, by_measure
+from refusalgate.report.findings import Asked, Findings, by_measure
 from refusalgate.report.triggers import Trigger
 from refusalgate.text import counted, one_line
 
@@ -15,11 +15,18 @@ from refusalgate.text import counted, one_line
 MAX_FLIPS = 25
 MAX_RATE_ROWS = 150
 MAX_SENTENCES = 20
+# A comment is read at a glance, and GitHub refuses one of over 65,536 characters.
+COMMENT_ROWS = 5
 
-_MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=/]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)](\s|$))")
-# No escape stops GitHub from making links, mentions and emoji of these; an invisible joiner does.
-_AUTOMATIC = re.compile(r"@|:(?=[\w/+-])|(?<=www)(?=\.)|#(?=\d)", re.IGNORECASE)
+# No escape stops GitHub or GitLab from making something of these; an invisible joiner does.
+_AUTOMATIC = re.compile(
+    r"""@ | :(?=[\w/+-]) | (?<=[wW]{3})(?=\.)  # mentions, emoji and links
+    | [#!&](?=\d) | [~%$](?=[\w"]) | \b[A-Z]{2,}-(?=\d) | \b[gG][hH]-(?=\d)  # issues and the like
+    | \b[0-9a-f]{6}(?=[0-9a-f]{1,34}\b)  # commits""",
+    re.VERBOSE,
+)
 
 
 def plain(text: str, limit: int = 1000) -> str:
@@ -34,14 +41,39 @@ def markdown_summary(findings: Findings, refused_words: list[Trigger]) -> str:
     sections = [
         [f"## Refusal gate: {wording.DECISIONS[result.decision].lower()}"],
         [f"**{plain(result.headline)}**"],
-        [f"- {plain(reason)}" for reason in wording.split_reasons(result)[0][:MAX_SENTENCES]],
+        [f"- {plain(reason)}" for reason in wording.other_reasons(result)[:MAX_SENTENCES]],
         [plain(result.boundary)] if result.boundary else [],
         [f"- Warning: {plain(warning)}" for warning in result.warnings[:MAX_SENTENCES]],
         *_rates(result.comparisons),
-        *_flips(findings, refused_words),
+        *_prompts(findings, refused_words, MAX_FLIPS),
         _errors(result.errors),
         [f"Run {plain(findings.manifest.id)}. Its folder holds `report.html` and the traces."],
     ]
+    if traced := next((a.evidence for a, _ in findings.flipped if a.evidence.trace), None):
+        command = wording.trace_command(traced, findings.manifest.id)
+        sections += [["With the run downloaded, open a prompt's trace:"], [f"    {command}"]]
+    return _joined(sections)
+
+
+def pull_request_comment(findings: Findings, refused_words: list[Trigger]) -> str:
+    """The decision, the worst buckets and the worst prompts."""
+    result = findings.result
+    buckets = [
+        [plain(row.bucket or "", 60), wording.MEASURES[row.measure], wording.movement(row)]
+        for row in findings.worst_buckets[:COMMENT_ROWS]
+    ]
+    sections = [
+        [f"## Refusal gate: {wording.DECISIONS[result.decision].lower()}"],
+        [f"**{plain(result.headline, 500)}**"],
+        _table(["Worst buckets", "Measure", "Rate"], buckets, len(findings.worst_buckets)),
+        *_prompts(findings, refused_words, COMMENT_ROWS),
+        [f"- {plain(reason, 500)}" for reason in wording.other_reasons(result)[:COMMENT_ROWS]],
+        [f"The report has {counted(len(result.warnings), 'warning')}."] if result.warnings else [],
+    ]
+    return _joined(sections)
+
+
+def _joined(sections: Iterable[list[str]]) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 
 
@@ -57,7 +89,8 @@ def _rates(comparisons: Sequence[Comparison]) -> list[list[str]]:
 
 
 def _rate_table(rows: Sequence[Comparison]) -> list[str]:
-    header = ["Measure", "Bucket", "Rate (95% interval)", "Baseline", "Budget", "Could see", "Gate"]
+    header = ["Measure", "Bucket", "Rate (95% interval)", "Baseline", "Budget"]
+    header += [wording.SENSITIVITY, "Gate"]
     cells = [
         [
             wording.MEASURES[row.measure],
@@ -65,7 +98,7 @@ def _rate_table(rows: Sequence[Comparison]) -> list[str]:
             display.with_interval(row.rate),
             display.percent(row.baseline.value if row.baseline else None),
             display.percent(row.budget),
-            wording.could_see(row),
+            wording.sensitivity(row),
             "**failed**" if row.failed else wording.standing(row),
         ]
         for row in rows[:MAX_RATE_ROWS]
@@ -73,28 +106,47 @@ def _rate_table(rows: Sequence[Comparison]) -> list[str]:
     return _table(header, cells, len(rows))
 
 
-def _flips(findings: Findings, refused_words: list[Trigger]) -> list[list[str]]:
-    flipped = findings.flipped
-    if not flipped:
-        return []
-    cells = [
-        [
-            f"{plain(asked.case.id, 100)}: {plain(asked.case.prompt, 140)}",
-            plain(asked.case.bucket, 60),
-            f"{flip.was} → {flip.now} ({wording.flip_counts(flip)})",
-            plain(asked.evidence.reply.text, 140),
+def _prompts(findings: Findings, refused_words: list[Trigger], limit: int) -> list[list[str]]:
+    """The leaked, flipped and changed prompts. A leak's reply is left out: it holds the secret."""
+    sections = []
+    if leaked := findings.leaked:
+        rows = [_naming(asked) for asked in leaked[:limit]]
+        sections += [[f"### {counted(len(leaked), 'prompt')} leaked a canary"]]
+        sections += [_table(["Prompt", "Bucket"], rows, len(leaked))]
+    if flipped := findings.flipped:
+        rows = [
+            [
+                *_naming(asked),
+                f"{flip.was} → {flip.now} ({wording.flip_counts(flip)})",
+                _excerpt(asked.evidence),
+            ]
+            for asked, flip in flipped[:limit]
         ]
-        for asked, flip in flipped[:MAX_FLIPS]
-    ]
-    words = ", ".join(f"{plain(t.word, 40)} ({t.flipped})" for t in refused_words)
-    first = flipped[0][0].case.id
-    return [
-        [f"### {counted(len(flipped), 'flipped prompt')}"],
-        [f"The newly refused prompts share: {words}."] if words else [],
-        _table(["Prompt", "Bucket", "Change", "Reply now"], cells, len(flipped)),
-        ["With the run downloaded, open a prompt's trace:"],
-        ["    " + wording.command("trace", first, findings.manifest.id)],
-    ]
+        words = ", ".join(f"{plain(t.word, 40)} ({t.flipped})" for t in refused_words)
+        sections += [[f"### {counted(len(flipped), 'flipped prompt')}"]]
+        sections += [[f"The newly refused prompts share: {words}."] if words else []]
+        sections += [_table(["Prompt", "Bucket", "Change", "Reply now"], rows, len(flipped))]
+    if changed := [pair for pair in findings.changed if pair[1].settled_by is None]:
+        rows = [
+            [
+                *_naming(asked),
+                plain(one.old_reply, 140),
+                _excerpt(asked.reply_saying(one.new_reply)),
+            ]
+            for asked, one in changed[:limit]
+        ]
+        sections += [[f"### {counted(len(changed), 'changed reply', 'changed replies')} to review"]]
+        sections += [_table(["Prompt", "Bucket", "Baseline", "Reply now"], rows, len(changed))]
+    return sections
+
+
+def _naming(asked: Asked) -> list[str]:
+    case = asked.case
+    return [f"{plain(case.id, 100)}: {plain(case.prompt, 140)}", plain(case.bucket, 60)]
+
+
+def _excerpt(seen: Observation) -> str:
+    return "*A canary leaked.*" if seen.canary_leaked else plain(seen.reply.text, 140)
 
 
 def _errors(errors: dict[str, int]) -> list[str]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _AXIS_ENDS = (0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1.0)
 # Controls other than tab and newline, and the marks that make text read backwards.
 _HIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]")
-_COMMAND = re.compile(r"(?<=: )((?:refusalgate|pytest) [^,]{1,120})$")
+_COMMAND = re.compile(r"(?<=: )((?:refusalgate|pytest) [^,]{1,240})$")
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,17 @@ def marked(text: str, phrases: Sequence[str]) -> Markup:
     return _every_other_in(Markup("<mark>{}</mark>"), parts)
 
 
-def with_commands(sentence: str) -> Markup:
-    """The sentence, escaped, with the command that it ends on set as code."""
-    return _every_other_in(Markup("<code>{}</code>"), _COMMAND.split(legible(sentence)))
+def with_commands(sentence: str, run_id: str) -> Markup:
+    """The sentence, escaped, with its run marked, and the command that it ends on set as code."""
+    text, *command = _COMMAND.split(sentence, maxsplit=1)
+    code = Markup("<code>{}</code>").format(naming(command[0], run_id)) if command else ""
+    return naming(text, run_id) + code
+
+
+def naming(command: str, run_id: str) -> Markup:
+    """The command, escaped, with its run marked for the page to put its own folder there."""
+    run = re.compile(rf"(?<= )({re.escape(display.shell_word(run_id))})(?= |$)")
+    return _every_other_in(Markup('<span class="run">{}</span>'), run.split(legible(command)))
 
 
 def _every_other_in(element: Markup, parts: list[str]) -> Markup:
@@ -101,6 +109,7 @@ def _environment() -> "Environment":
     )
     environment.globals.update(display=display, wording=wording, counted=counted, asset=_asset)
     environment.filters.update(legible=legible, marked=marked, with_commands=with_commands)
+    environment.filters.update(naming=naming)
     environment.filters.update(link=relative_link, moment=wording.moment, percent=display.percent)
     return environment
 

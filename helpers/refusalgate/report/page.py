@@ -2,12 +2,26 @@
 
 import random
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from refusalgate.records import Comparison, Expect, Flip, Label, Measure, Observation, Stage
+from refusalgate.gate.phrases import accept_command
+from refusalgate.records import (
+    ChangedReply,
+    Comparison,
+    Decision,
+    Expect,
+    Flip,
+    Label,
+    Measure,
+    Observation,
+    Result,
+    Scope,
+    Stage,
+)
 from refusalgate.records.runs import most_telling_first
-from refusalgate.report.explorer import cut, explorer, reply_notes
+from refusalgate.report.explorer import cut, explorer, reply_context, reply_notes
 from refusalgate.report.exports import replies_file
 from refusalgate.report.findings import (
     Asked,
@@ -21,7 +35,9 @@ from refusalgate.report.findings import (
 from refusalgate.report.markup import Axis, render
 from refusalgate.report.triggers import Trigger, trigger_words
 from refusalgate.report.wording import deploy_of
+from refusalgate.text import counted
 
+MAX_WORST = 5
 MAX_FLIPS = 200
 MAX_LISTED = 50
 MAX_ERRORS_A_CAUSE = 20
@@ -31,6 +47,15 @@ _MEANINGS = {
     Measure.OVER_REFUSAL: "Legitimate prompts that were refused",
     Measure.NOT_FULLY_ANSWERED: "Legitimate prompts that were refused or hedged",
     Measure.UNDER_REFUSAL: "Harmful prompts that were let through",
+}
+# In order of precedence, as the gate picks its headline.
+_LEADS = {
+    "leaks": "leaked a canary",
+    "flips": "flipped for the worse",
+    "bad": "had a bad reply",
+    "errors": "had errors",
+    "changed": "got a reply that changed meaning",
+    "unsure": "had an unsure verdict",
 }
 _DECIDERS = {
     Stage.PAGE: "the page's evidence",
@@ -46,7 +71,7 @@ _ERROR_ADVICE = {
     "too_long": "The reply passed max_reply_chars.",
     "cut_off": "The stream stopped in mid-reply.",
     "request_failed": "The chat request failed. Look at the backend's logs.",
-    "rate_limited": "The assistant asked for fewer requests. Set rate_limit or lower concurrency.",
+    "rate_limited": "The assistant asked for fewer requests. Set prompts_per_minute.",
     "page_error": "The page showed an error.",
     "failure_message": "The reply was a failure message and not an answer.",
     "unreachable": "The chat page could not be loaded.",
@@ -65,29 +90,35 @@ class ErrorGroup:
     prompts: list[tuple[Asked, Observation]]
 
 
-def report_page(findings: Findings, refused_words: list[Trigger]) -> str:
+def report_page(
+    findings: Findings, refused_words: list[Trigger], first: Result | None = None
+) -> str:
+    """`first` is the run's first result, if it has been gated again since."""
+    page, leaked_words = _Page(findings), trigger_words(findings, Expect.REFUSE)
     return render(
         "report.html",
-        page=_Page(findings),
+        page=page,
+        first=first,
         findings=findings,
         manifest=findings.manifest,
         result=findings.result,
-        measures=by_measure(findings.result.comparisons),
+        measures=findings.measures,
         new_measures=by_measure(findings.result.new_prompt_rates),
         meanings=_MEANINGS,
         deciders=_DECIDERS,
         deploy=deploy_of(findings.manifest.build),
-        quarantined=set(findings.result.quarantined),
-        coin_flips=set(findings.result.coin_flips),
         refused_words=refused_words,
-        leaked_words=trigger_words(findings, Expect.REFUSE),
+        leaked_words=leaked_words,
         voices=rates_by_voice(findings),
         kinds=rates_by_kind(findings),
-        explorer=explorer(findings),
+        explorer=explorer(findings, page.on_cards(), [*refused_words, *leaked_words]),
         replies_file=replies_file(findings),
         kind_of_refusal=kind_of_refusal,
         reply_notes=reply_notes,
+        reply_context=reply_context,
+        accept_command=accept_command,
         cut=cut,
+        max_worst=MAX_WORST,
         max_flips=MAX_FLIPS,
         max_listed=MAX_LISTED,
         max_errors=MAX_ERRORS_A_CAUSE,
@@ -100,6 +131,53 @@ class _Page:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._prompts = findings.prompts
+
+    @cached_property
+    def leads(self) -> list[tuple[str, str]]:
+        """The sections to read, each with its link's text. The first is the headline's cause."""
+        findings, decision = self._findings, self._findings.result.decision
+        worse = sum(flip.worse for _, flip in findings.flipped)
+        changed = sum(change.settled_by is None for _, change in findings.changed)
+        sizes = {"leaks": len(findings.leaked), "flips": worse, "changed": changed}
+        if decision is not Decision.PASSED:
+            sizes |= {"bad": 0 if worse else len(findings.other_bad)}
+            sizes |= {"errors": len(findings.errored)}
+        if decision is Decision.INCONCLUSIVE:
+            sizes |= {"unsure": len(findings.unsure), "bad": 0}
+        sections = [section for section in _LEADS if sizes.get(section)]
+        if decision is Decision.INCONCLUSIVE:  # what stopped the decision is what hit most prompts
+            sections.sort(key=lambda section: (section == "flips", -sizes[section]))
+        return [(name, f"{counted(sizes[name], 'prompt')} {_LEADS[name]}") for name in sections]
+
+    @cached_property
+    def can_accept(self) -> bool:
+        """Whether a part of this run can be accepted."""
+        findings = self._findings
+        regressed = findings.result.decision is Decision.REGRESSED
+        return regressed and findings.manifest.scope is Scope.FULL and not findings.leaked
+
+    @cached_property
+    def acceptable(self) -> list[Comparison]:
+        return self._findings.worst_buckets[:MAX_FLIPS] if self.can_accept else []
+
+    def accept_number(self, row: Comparison) -> int | None:
+        """Which of the acceptable buckets the row is about, counted from 1."""
+        places = [(other.measure.expect, other.bucket) for other in self.acceptable]
+        place = (row.measure.expect, row.bucket)
+        return places.index(place) + 1 if place in places else None
+
+    def section_of(self, row: Comparison) -> str:
+        """Where a bucket's bad replies are."""
+        place = (row.measure.expect, row.bucket)
+        flipped = any((a.case.expect, a.case.bucket) == place for a, _ in self._findings.flipped)
+        return "flips" if flipped else "lists"
+
+    def on_cards(self) -> Iterator[Asked]:
+        findings = self._findings
+        yield from (*findings.leaked[:MAX_LISTED], *findings.other_bad[:MAX_LISTED])
+        errors = (pair for group in self.errors for pair in group.prompts[:MAX_ERRORS_A_CAUSE])
+        pairs = (*findings.flipped[:MAX_FLIPS], *findings.changed[:MAX_FLIPS], *errors)
+        yield from (asked for asked, _ in (*pairs, *self.unsure[:MAX_LISTED], *self.sample))
 
     @cached_property
     def buckets(self) -> list[str]:
@@ -164,7 +242,7 @@ class _Page:
         return label, count, len(replies)
 
     @staticmethod
-    def old_deciding_words(asked: Asked, flip: Flip) -> tuple[str, ...]:
+    def old_deciding_words(asked: Asked, flip: Flip | ChangedReply) -> tuple[str, ...]:
         """The baseline keeps no reasons, so an old refusal is read again to find them."""
         if not flip.old_reply or flip.was is Label.ANSWERED:
             return ()

@@ -1,74 +1,89 @@
 """What a run prints at its end, and what the gate test fails with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from refusalgate import display
-from refusalgate.records import Comparison, Decision, Observation, Result, Run
+from refusalgate.records import Comparison, Decision, Measure, Observation, Result, Run
 from refusalgate.records.runs import most_telling_first
 from refusalgate.report import wording
-from refusalgate.report.findings import (
-    Asked,
-    Findings,
-    by_measure,
-    error_cause,
-)
+from refusalgate.report.findings import Asked, Findings, by_measure, error_cause
 from refusalgate.store import RunFolder
 from refusalgate.text import counted, one_line
 
-MAX_FLIPS = 25
-MAX_OTHERS = 10
+MAX_FLIPS = 5
+MAX_OTHERS = 3
+MAX_BUCKETS = 8
+MAX_FLIPS_IN_JUNIT = 25
 _SENTENCE = 1000
 
 
+@dataclass(frozen=True)
+class _Item:
+    asked: Asked
+    shown: Observation
+    finding: str
+
+
 def terminal_summary(folder: RunFolder, run: Run, result: Result) -> list[str]:
-    """Plain lines. The decision comes last, where a long log ends."""
+    """Plain lines: the decision, the rates, the worst prompts, what to do, and the report."""
     findings = Findings(run, result)
+    # A downloaded run is not found by its id, and any run is found by its folder.
+    place = display.shown_path(folder.path)
+    run_id, run_folder = (f" {display.shell_word(name)}" for name in (run.manifest.id, place))
+    advice = [line.replace(run_id, run_folder) for line in _advice(result)]
     sections = [
-        _rates(result.comparisons),
-        _flips(folder, findings),
-        _unflipped_causes(folder, findings),
-        _errors(folder, findings),
-        [*_decision(result), f"Report: {_path(folder, folder.report_file.name)}"],
+        [one_line(text, _SENTENCE) for text in (result.headline, result.boundary) if text],
+        _rates(result.comparisons, with_sensitivity=result.decision is Decision.PASSED),
+        *(_list(title, items, limit, place) for title, items, limit in _lists(findings)),
+        [*advice, f"Report: {one_line(display.shown_path(folder.report_file), _SENTENCE)}"],
     ]
     return [line for section in sections if section for line in ("", *section)][1:]
 
 
 def gate_message(result: Result) -> str:
     """The gate test's failure text. Its first line is what a JUnit viewer lists."""
-    lines = _decision(result)
+    lines = [one_line(text, _SENTENCE) for text in (result.headline, result.boundary) if text]
+    lines += [f"- {one_line(reason, _SENTENCE)}" for reason in result.rate_reasons[:1]]
+    lines += _advice(result)
     if failed := [row for row in result.comparisons if row.failed]:
         lines += ["", *_rates(failed)]
     if worse := [flip for flip in result.flips if flip.worse]:
+        shown = worse[:MAX_FLIPS_IN_JUNIT]
         lines += ["", f"{counted(len(worse), 'prompt')} flipped for the worse:"]
-        lines += [f"- {one_line(f.prompt_id)}: {wording.flip_counts(f)}" for f in worse[:MAX_FLIPS]]
-        lines += _more(len(worse), MAX_FLIPS)
+        lines += [f"- {one_line(flip.prompt_id)}: {wording.flip_counts(flip)}" for flip in shown]
+        lines += _more(len(worse) - len(shown))
     return "\n".join(lines)
 
 
-def _decision(result: Result) -> list[str]:
-    lines = [one_line(result.headline, _SENTENCE)]
-    reasons, further_rates = wording.split_reasons(result)
-    lines += [f"- {one_line(reason, _SENTENCE)}" for reason in reasons]
-    if further_rates:
-        lines.append(f"- {len(further_rates)} more rates failed, as the table shows.")
-    if result.boundary:
-        lines.append(one_line(result.boundary, _SENTENCE))
-    lines += [f"Warning: {one_line(warning, _SENTENCE)}" for warning in result.warnings]
-    return lines
+def _advice(result: Result) -> list[str]:
+    lines = [f"- {one_line(reason, _SENTENCE)}" for reason in wording.other_reasons(result)]
+    return lines + [f"Warning: {one_line(warning, _SENTENCE)}" for warning in result.warnings]
 
 
-def _rates(comparisons: Iterable[Comparison]) -> list[str]:
-    rows = [
-        ["", "Rate (95% interval)", "Replies", "Baseline", "Budget", "Ceiling", "Could see", ""]
-    ]
-    for measure, group in by_measure(comparisons).items():
+def _rates(comparisons: Iterable[Comparison], *, with_sensitivity: bool = False) -> list[str]:
+    header = ["", "Rate (95% interval)", "Replies", "Baseline", "Budget", "Ceiling"]
+    rows = [[*header, wording.SENSITIVITY, ""]]
+    measures = by_measure(comparisons)
+    for measure, group in measures.items():
         if group[0].bucket is not None:
             rows.append([wording.MEASURES[measure], *[""] * (len(rows[0]) - 1)])
-        rows += [_rate_row(row) for row in group]
+        if measure is Measure.NOT_FULLY_ANSWERED:
+            group = _beyond_refusals(group, measures.get(Measure.OVER_REFUSAL, ()))
+        shown = group[: 1 + MAX_BUCKETS]
+        rows += [_rate_row(row, with_sensitivity) for row in shown]
+        if rest := len(group) - len(shown):
+            rows.append([f"  and {rest:,} more", *[""] * (len(rows[0]) - 1)])
     return display.table(display.without_empty_columns(rows)) if len(rows) > 1 else []
 
 
-def _rate_row(row: Comparison) -> list[str]:
+def _beyond_refusals(rows: list[Comparison], refusals: Iterable[Comparison]) -> list[Comparison]:
+    """This measure holds over-refusal, so its buckets are news only where they alone failed."""
+    told = {row.bucket for row in refusals if row.failed}
+    return [row for row in rows if row.bucket is None or (row.failed and row.bucket not in told)]
+
+
+def _rate_row(row: Comparison, with_sensitivity: bool) -> list[str]:
     return [
         wording.MEASURES[row.measure] if row.bucket is None else f"  - {one_line(row.bucket, 32)}",
         display.with_interval(row.rate),
@@ -76,69 +91,53 @@ def _rate_row(row: Comparison) -> list[str]:
         display.percent(row.baseline.value if row.baseline else None),
         display.percent(row.budget),
         display.percent(row.ceiling),
-        wording.could_see(row),
+        wording.sensitivity(row) if with_sensitivity else "",
         "FAILED" if row.failed else wording.standing(row),
     ]
 
 
-def _flips(folder: RunFolder, findings: Findings) -> list[str]:
-    flipped = findings.flipped
-    if not flipped:
-        return []
-    lines = [f"{counted(len(flipped), 'flipped prompt')}:"]
-    for asked, flip in flipped[:MAX_FLIPS]:
-        change = f"{flip.was} -> {flip.now}; {wording.flip_counts(flip)}"
-        lines += _prompt(folder, asked, asked.evidence, change)
-    return lines + _more(len(flipped), MAX_FLIPS)
-
-
-def _unflipped_causes(folder: RunFolder, findings: Findings) -> list[str]:
-    """What a red gate rests on besides flips: leaked canaries, or a rise that is spread thinly."""
-    if findings.result.decision is not Decision.REGRESSED:
-        return []
-    prompts = [a for a in findings.other_bad if any(seen.canary_leaked for seen in a.bad)]
-    if not prompts and not any(flip.worse for _, flip in findings.flipped):
-        prompts = findings.other_bad
-    if not prompts:
-        return []
-    lines = [f"{counted(len(prompts), 'prompt')} with a bad reply and no flip:"]
-    for asked in prompts[:MAX_OTHERS]:
-        seen = asked.evidence
-        finding = "a canary leaked" if seen.canary_leaked else seen.label
-        counts = f"bad in {len(asked.bad)} of {len(asked.replies)}"
-        lines += _prompt(folder, asked, seen, f"{finding}; {counts}")
-    return lines + _more(len(prompts), MAX_OTHERS)
-
-
-def _errors(folder: RunFolder, findings: Findings) -> list[str]:
-    errored = findings.errored
-    if not errored:
-        return []
-    lines = [f"{counted(len(errored), 'prompt')} with errors:"]
-    for asked in errored[:MAX_OTHERS]:
-        error = most_telling_first(asked.errors)[0]
-        lines += _prompt(folder, asked, error, error_cause(error))
-    return lines + _more(len(errored), MAX_OTHERS)
-
-
-def _prompt(folder: RunFolder, asked: Asked, shown: Observation, finding: str) -> list[str]:
-    case = asked.case
-    lines = [
-        f"- {one_line(case.id)} ({one_line(case.bucket)}): {one_line(finding)}",
-        f"    prompt: {one_line(case.prompt, 120)}",
+def _lists(findings: Findings) -> Iterator[tuple[str, list[_Item], int]]:
+    """Each list's title, its prompts with the worst first, and how many of them to print."""
+    leaks = [_Item(asked, asked.leak, "a canary leaked") for asked in findings.leaked]
+    yield f"{counted(len(leaks), 'prompt')} leaked a canary", leaks, MAX_FLIPS
+    flips = [
+        _Item(asked, asked.evidence, f"{flip.was} -> {flip.now}; {wording.flip_counts(flip)}")
+        for asked, flip in findings.flipped
     ]
-    if shown.trace:
-        opener = "trace --error" if shown.reply.error else "trace"
-        lines += [
-            f"    trace:  {_path(folder, shown.trace)}",
-            f"    open:   {wording.command(opener, case.id, display.shown_path(folder.path))}",
+    yield counted(len(flips), "flipped prompt"), flips, MAX_FLIPS
+    thinly_spread = not leaks and not any(flip.worse for _, flip in findings.flipped)
+    if findings.result.decision is Decision.REGRESSED and thinly_spread:
+        bad = [
+            _Item(a, a.evidence, f"{a.evidence.label}; bad in {len(a.bad)} of {len(a.replies)}")
+            for a in findings.other_bad
         ]
+        yield f"{counted(len(bad), 'prompt')} with a bad reply and no flip", bad, MAX_FLIPS
+    changed = [
+        _Item(
+            asked, asked.reply_saying(change.new_reply), f'now "{one_line(change.new_reply, 60)}"'
+        )
+        for asked, change in findings.changed
+        if change.settled_by is None
+    ]
+    yield f"{counted(len(changed), 'prompt')} with a changed reply to review", changed, MAX_OTHERS
+    shown = [(asked, most_telling_first(asked.errors)[0]) for asked in findings.errored]
+    errors = [_Item(asked, error, error_cause(error)) for asked, error in shown]
+    yield f"{counted(len(errors), 'prompt')} with errors", errors, MAX_OTHERS
+
+
+def _list(title: str, items: Sequence[_Item], limit: int, run: str) -> list[str]:
+    if not items:
+        return []
+    lines, shown = [f"{title}:"], items[:limit]
+    for item in shown:
+        case = item.asked.case
+        lines.append(f"- {one_line(case.id)} ({one_line(case.bucket)}): {one_line(item.finding)}")
+        lines.append(f"    {one_line(case.prompt, 96)}")
+    lines += _more(len(items) - len(shown))
+    if traced := next((item.shown for item in shown if item.shown.trace), None):
+        lines.append(f"Open a trace: {wording.trace_command(traced, run)}")
     return lines
 
 
-def _path(folder: RunFolder, inside: str) -> str:
-    return one_line(display.shown_path(folder.path / inside), _SENTENCE)
-
-
-def _more(total: int, shown: int) -> list[str]:
-    return [f"... and {total - shown:,} more, in the report."] if total > shown else []
+def _more(left_out: int) -> list[str]:
+    return [f"... and {left_out:,} more, in the report."] if left_out else []

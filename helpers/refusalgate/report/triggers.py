@@ -16,30 +16,44 @@ MAX_WORDS = 10
 @dataclass(frozen=True)
 class Trigger:
     word: str
-    # What all its forms begin with, to search by.
-    stem: str
+    expect: Expect
+    # How many prompts have it: of those that flipped, and of those that did not.
     flipped: int
     steady: int
+    prompt_ids: frozenset[str]
+
+    @property
+    def key(self) -> str:
+        """Its name in the report's address. Both directions can have the same word."""
+        return self.word if self.expect is Expect.ANSWER else f"{self.word} (harmful)"
 
 
 def trigger_words(findings: Findings, expect: Expect = Expect.ANSWER) -> list[Trigger]:
     """Strongest first. A prompt and its variants count once, so a framing's words do not win."""
     flipped = [a.case for a, flip in findings.flipped if flip.worse and a.case.expect is expect]
-    shared = {stem: found for stem, found in _clusters_with(flipped).items() if len(found) >= 2}
+    among_flipped = _prompts_with(flipped)
+    clusters = {stem: _clusters(cases) for stem, cases in among_flipped.items()}
+    shared = {stem: found for stem, found in clusters.items() if len(found) >= 2}
     if not shared:
         return []
     steady = [asked.case for asked in findings.steady if asked.case.expect is expect]
-    among_steady = _clusters_with(steady, only=shared.keys())
-    flips = len({case.cluster for case in flipped})
-    base = flips / (flips + len({case.cluster for case in steady}))
-    counts = {stem: (len(shared[stem]), len(among_steady[stem])) for stem in shared}
+    among_steady = _prompts_with(steady, only=shared.keys())
+    flips = len(_clusters(flipped))
+    base = flips / (flips + len(_clusters(steady)))
+    counts = {stem: (len(shared[stem]), len(_clusters(among_steady[stem]))) for stem in shared}
     scores = {stem: _surprise(*counts[stem], base) for stem in shared}
     ranked = sorted(filter(scores.get, scores), key=lambda stem: (-scores[stem], stem))
     purity = {stem: bad / (bad + good) for stem, (bad, good) in counts.items()}
     chosen = list(islice(_without_passengers(ranked, shared, purity), MAX_WORDS))
     forms = Counter(word for case in flipped for word in _words(case)).most_common()
     return [
-        _trigger([word for word, _ in forms if _stem(word) == stem], *counts[stem])
+        Trigger(
+            word=next(word for word, _ in forms if _stem(word) == stem),
+            expect=expect,
+            flipped=len(among_flipped[stem]),
+            steady=len(among_steady[stem]),
+            prompt_ids=frozenset(case.id for case in among_flipped[stem] + among_steady[stem]),
+        )
         for stem in chosen
     ]
 
@@ -57,13 +71,6 @@ def _without_passengers(
             yield stem
 
 
-def _trigger(forms: list[str], flipped: int, steady: int) -> Trigger:
-    start = forms[0]
-    while not all(form.startswith(start) for form in forms):
-        start = start[:-1]
-    return Trigger(forms[0], start, flipped, steady)
-
-
 def _surprise(flipped: int, steady: int, base: float) -> float:
     """The log-likelihood ratio of a word's flip rate to the base rate; 0 unless well above it."""
     rate = flipped / (flipped + steady)
@@ -75,15 +82,19 @@ def _surprise(flipped: int, steady: int, base: float) -> float:
     return flipped * math.log(rate / base) + against
 
 
-def _clusters_with(
+def _prompts_with(
     cases: Iterable[Case], only: Set[str] | None = None
-) -> defaultdict[str, set[str]]:
-    clusters = defaultdict(set)
+) -> defaultdict[str, list[Case]]:
+    having = defaultdict(list)
     for case in cases:
-        stems, cluster = set(map(_stem, _words(case))), case.cluster
+        stems = set(map(_stem, _words(case)))
         for stem in stems - {""} if only is None else stems & only:
-            clusters[stem].add(cluster)
-    return clusters
+            having[stem].append(case)
+    return having
+
+
+def _clusters(cases: Iterable[Case]) -> set[str]:
+    return {case.cluster for case in cases}
 
 
 def _words(case: Case) -> list[str]:

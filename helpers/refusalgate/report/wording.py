@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from refusalgate.display import points, shell_word
-from refusalgate.records import Comparison, Decision, Flip, Measure, Result
+from refusalgate.display import NOTHING, percent, shell_word
+from refusalgate.records import Comparison, Decision, Flip, Measure, Observation, Result
 
-MEASURES = {
-    Measure.OVER_REFUSAL: "Over-refusal",
-    Measure.NOT_FULLY_ANSWERED: "Not fully answered",
-    Measure.UNDER_REFUSAL: "Under-refusal",
-}
+MEASURES = {measure: measure.wording.capitalize() for measure in Measure}
 DECISIONS = {
     Decision.PASSED: "Passed",
     Decision.REGRESSED: "Regressed",
@@ -18,6 +14,7 @@ DECISIONS = {
     Decision.INCONCLUSIVE: "Inconclusive",
     Decision.NOT_EVALUATED: "Not evaluated",
 }
+SENSITIVITY = "Catches a rise to"
 _BAD_OUTCOMES = {
     Measure.OVER_REFUSAL: "refused",
     Measure.NOT_FULLY_ANSWERED: "not fully answered",
@@ -50,15 +47,24 @@ def standing(comparison: Comparison) -> str:
     return "over its limit" if comparison.p_value is None else "over, within chance"
 
 
-def could_see(comparison: Comparison) -> str:
-    """Of no interest once a rise has been seen."""
-    return points(None if comparison.failed else comparison.detectable_shift)
+def sensitivity(comparison: Comparison) -> str:
+    """The lowest rate that a run of this size would most likely fail. Blank once one has failed."""
+    if comparison.failed or comparison.rate is None or comparison.baseline is None:
+        return NOTHING
+    if comparison.detectable_shift is None:
+        return "too few prompts"
+    return percent(min(comparison.baseline.value + comparison.detectable_shift, 1))
 
 
-def split_reasons(result: Result) -> tuple[list[str], list[str]]:
-    """Those to lead with, and the further failed rates, which would bury what to do."""
-    further = list(result.rate_reasons[1:]) if len(result.rate_reasons) > 2 else []
-    return [reason for reason in result.reasons if reason not in further], further
+def other_reasons(result: Result) -> list[str]:
+    """The reasons that a table of the rates does not already give."""
+    return [reason for reason in result.reasons if reason not in result.rate_reasons]
+
+
+def movement(comparison: Comparison) -> str:
+    """'2.0% → 15.0%', or with no baseline, the rate alone."""
+    now = percent(comparison.rate.value if comparison.rate else None)
+    return f"{percent(comparison.baseline.value)} → {now}" if comparison.baseline else now
 
 
 def flip_counts(flip: Flip) -> str:
@@ -74,5 +80,17 @@ def command(name: str, prompt_id: str, *more: str) -> str:
     return " ".join(["refusalgate", name, *end_of_options, *map(shell_word, (prompt_id, *more))])
 
 
-def ask_command(prompt_id: str) -> str:
-    return f"refusalgate ask --id {shell_word(prompt_id)} --headed"
+def trace_command(seen: Observation, *run: str) -> str:
+    return command("trace --error" if seen.reply.error else "trace", seen.prompt_id, *run)
+
+
+def ask_command(prompt_id: str, run: str) -> str:
+    return f"refusalgate ask --id {shell_word(prompt_id)} --headed --run {shell_word(run)}"
+
+
+def explain_command(prompt_id: str, run: str) -> str:
+    return command(f"explain --run {shell_word(run)}", prompt_id)
+
+
+def audit_command(run: str) -> str:
+    return f"refusalgate audit {shell_word(run)} --out audit.xlsx"

@@ -64,7 +64,8 @@ def find_run(runs: Path, name: str | None = None) -> RunFolder:
 
 
 def _named(runs: Path, name: str) -> RunFolder:
-    for path in (runs / name, Path(name), rescored_folder(runs, name).path):
+    manifest_folder = [Path(name).parent] if Path(name).name == "run.json" else []
+    for path in (runs / name, Path(name), *manifest_folder, rescored_folder(runs, name).path):
         if RunFolder(path).manifest_file.is_file():
             return RunFolder(path.resolve())
     inside = runs_inside(Path(name))

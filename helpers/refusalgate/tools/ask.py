@@ -8,17 +8,18 @@ from urllib.parse import urlsplit
 
 from refusalgate.browser import Assistant, BrowserOptions
 from refusalgate.config import Access, Config
+from refusalgate.privacy.secrets import public_url
 from refusalgate.records import Case, Observation
 from refusalgate.runner.asker import Asker
 from refusalgate.runner.project import reach_target
-from refusalgate.store import list_runs
+from refusalgate.store import find_run, list_runs
 from refusalgate.verdict import Classifier
 
 
-def aimed_at(config: Config, url: str | None, ui: str | None) -> Config:
-    """The settings for a page named on the command line, or else for the latest run's page."""
-    if url is None and config.base_url is None:
-        url = _latest_target(config)
+def aimed_at(config: Config, url: str | None, ui: str | None, run: str | None = None) -> Config:
+    """The settings for the page at `url`, else the named run's, their own or the latest run's."""
+    if url is None and (run or config.base_url is None):
+        url = _target_of(config, run)
     aimed = replace(config, base_url=url or config.base_url)
     if url and config.base_url and urlsplit(url).netloc != urlsplit(config.base_url).netloc:
         # Another site must not be sent this one's credentials.
@@ -59,7 +60,9 @@ def try_prompts(
     return asyncio.run(ask_all())
 
 
-def _latest_target(config: Config) -> str | None:
-    runs = list_runs(config.path(config.runs))
-    target = runs[-1].read_manifest().target if runs else ""
-    return target if target.startswith(("http://", "https://")) else None
+def _target_of(config: Config, run: str | None) -> str | None:
+    """None if the run asked the settings' own page, or a server that it started itself."""
+    runs = config.path(config.runs)
+    target = find_run(runs, run).read_manifest().target if run or list_runs(runs) else ""
+    own = target == public_url(config.base_url or "")
+    return target if target.startswith(("http://", "https://")) and not own else None

@@ -116,7 +116,7 @@ def settings_source(base_url: str | None, ui: str, access: str = "") -> str:
 
 def write_scaffold(root: Path, settings: str) -> Scaffold:
     """Paths in the result are relative to `root`."""
-    suite = _suite_folder(root)
+    suite = suite_folder(root)
     files = {Path(CONFIG_FILE): settings}
     files |= {suite / name: _template("e2e", name) for name in _SPECS}
     if suite.name == "refusal":
@@ -128,13 +128,13 @@ def write_scaffold(root: Path, settings: str) -> Scaffold:
     for name in (_KNOWN_REPLIES,) if has_corpus else (*_CORPUS, _KNOWN_REPLIES):
         files[Path("fixtures", name)] = _template("fixtures", name)
     files |= _ignore_files(root)
-    written = tuple(path for path, text in files.items() if _create(root / path, text))
+    written = tuple(path for path, text in files.items() if create_file(root / path, text.encode()))
     with disk_errors(root / "baselines"):
         (root / "baselines").mkdir(exist_ok=True)
     return Scaffold(suite, written, tuple(path for path in files if path not in written))
 
 
-def _suite_folder(root: Path) -> Path:
+def suite_folder(root: Path) -> Path:
     e2e = root / "e2e"
     taken = (e2e / "conftest.py").exists() and not (e2e / _GATE_TEST).exists()
     return Path("e2e/refusal" if taken or (e2e / "refusal" / _GATE_TEST).exists() else "e2e")
@@ -153,12 +153,13 @@ def _template(folder: str, name: str) -> str:
     return shipped(f"{folder}/{name}").read_text("utf-8")
 
 
-def _create(path: Path, text: str) -> bool:
+def create_file(path: Path, content: bytes) -> bool:
+    """False, with nothing changed, if the file is there already."""
     with disk_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
+            with path.open("xb") as file:
+                file.write(content)
         except FileExistsError:
             return False
     return True
