@@ -23,7 +23,7 @@ RECIPE = """
 import json, pytest
 from playwright.sync_api import expect
 from refusalgate import looks_like_refusal
-from refusalgate.browser.finding import launch_arguments
+from refusalgate.browser.launch.discovery import launch_arguments
 
 @pytest.fixture(scope="session")
 def browser_type_launch_args(browser_type):
