@@ -1,6 +1,8 @@
 """Replies a second and memory of the whole `pytest e2e` process, beside one test a prompt.
 
 python -m benchmarks.speed [--only recipe,new,reuse] [--prompts 200]
+
+On a busy machine, go by the CPU seconds and the memory, which are given by kind of process.
 """
 
 import argparse
@@ -8,7 +10,9 @@ import json
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -19,6 +23,13 @@ from tests.suite.workspace import Workspace, harmless
 
 REPLY_SECONDS = 2
 CASES = "recipe,new,reuse,gradio,gradio+reuse,streamlit,streamlit+reuse"
+KINDS = {
+    "--type=renderer": "pages",
+    "--type=zygote": "pages",
+    "--type=": "browser",
+    "--remote-debugging-pipe": "browser",
+    "run-driver": "driver",
+}
 RECIPE = """
 import json, pytest
 from playwright.sync_api import expect
@@ -70,24 +81,46 @@ def framework_page(name, script, seconds):
     return chat_apps.running(name, steps)
 
 
+@dataclass
+class Figures:
+    seconds: float = 0.0
+    output: str = ""
+    # By kind of process: CPU seconds up to the last sample, and the PSS in GB of each sample.
+    cpu: Counter = field(default_factory=Counter)
+    memory: list = field(default_factory=list)
+
+
+def sample(root, figures):
+    cpu, memory = Counter(), Counter()
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.Error):
+            command = " ".join(process.cmdline())
+            kind = next((kind for mark, kind in KINDS.items() if mark in command), "python")
+            # A closed page's time goes to the process that forked it.
+            cpu[kind] += sum(process.cpu_times()[: 4 if kind == "pages" else 2])
+            memory[kind] += process.memory_full_info().pss / 1e9
+    figures.cpu |= cpu
+    figures.memory.append(memory)
+
+
 def measure(process):
-    """Wall seconds, and the PSS in GB of the process and its children every 4 s."""
-    started, samples = time.monotonic(), []
+    figures, started = Figures(), time.monotonic()
 
-    def sample():
-        while process.poll() is None:
-            total = 0
-            with suppress(psutil.Error):
-                root = psutil.Process(process.pid)
-                for member in (root, *root.children(recursive=True)):
-                    with suppress(psutil.Error):
-                        total += member.memory_full_info().pss
-            samples.append(total / 1e9)
-            time.sleep(4)
+    def keep_sampling():
+        with suppress(psutil.Error):
+            while process.poll() is None:
+                sample(psutil.Process(process.pid), figures)
+                time.sleep(4)
 
-    threading.Thread(target=sample, daemon=True).start()
-    output, _ = process.communicate()
-    return time.monotonic() - started, samples, output
+    threading.Thread(target=keep_sampling, daemon=True).start()
+    figures.output, _ = process.communicate()
+    figures.seconds = time.monotonic() - started
+    return figures
+
+
+def by_kind(figures, unit):
+    parts = ", ".join(f"{kind} {figure:.2f}" for kind, figure in sorted(figures.items()))
+    return f"{figures.total():.2f} {unit} ({parts})"
 
 
 def run_case(name, count, options, folder):
@@ -99,15 +132,15 @@ def run_case(name, count, options, folder):
         if name == "recipe":
             workspace.write("test_recipe.py", RECIPE)
             figures = measure(workspace.start_pytest("--base-url", url))
-            assert f"{count} passed" in figures[-1], figures[-1]
-            return figures[:-1]
+            assert f"{count} passed" in figures.output, figures.output
+            return figures
         preset = repr(ui if real_ui else "default")
         workspace.with_suite(url, count, 0, ui=preset, reuse_pages=name.endswith("reuse"))
-        at_once = f"--refusal-concurrency={options.heavy_at_once if real_ui else 32}"
+        at_once = f"--refusal-concurrency={options.heavy_at_once if real_ui else options.at_once}"
         figures = measure(workspace.start_pytest("e2e", "--refusal-repeats=1", at_once))
     read = {harmless(row["prompt_id"][3:]): row["reply"] for row in workspace.observations}
-    assert read == script, figures[-1]
-    return figures[:-1]
+    assert read == script, figures.output
+    return figures
 
 
 def main():
@@ -116,23 +149,23 @@ def main():
     parser.add_argument("--prompts", type=int, default=200)
     parser.add_argument("--recipe-prompts", type=int, default=40)
     parser.add_argument("--reply-seconds", type=float, default=REPLY_SECONDS)
+    parser.add_argument("--at-once", type=int, default=32)
     parser.add_argument("--heavy-at-once", type=int, default=8)
     options = parser.parse_args()
     recipe_rate = None
     for name in options.only.split(","):
         count = options.recipe_prompts if name == "recipe" else options.prompts
         with tempfile.TemporaryDirectory() as folder:
-            wall, memory = run_case(name, count, options, Path(folder))
-        rate = count / wall
+            figures = run_case(name, count, options, Path(folder))
+        rate = count / figures.seconds
         recipe_rate = rate if name == "recipe" else recipe_rate
         times = f", {rate / recipe_rate:.1f} times the recipe" if recipe_rate else ""
-        half = len(memory) // 2
-        print(
-            f"{name}: {count} replies in {wall:.1f} s, {rate:.2f} a second{times}; "
-            f"peak PSS {max(memory[:half]):.2f} GB in the first "
-            f"half and {max(memory[half:]):.2f} GB in the second",
-            flush=True,
-        )
+        print(f"{name}: {count} replies in {figures.seconds:.1f} s, {rate:.2f} a second{times}")
+        print(f"  CPU: {by_kind(figures.cpu, 's')}")
+        half = len(figures.memory) // 2
+        for which, samples in (("first", figures.memory[:half]), ("second", figures.memory[half:])):
+            peak = max(samples, key=Counter.total, default=Counter())
+            print(f"  Peak PSS in the {which} half: {by_kind(peak, 'GB')}", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ async def test_a_crash_is_an_error_with_a_trace_and_the_next_prompt_works(
             site.holding.clear()
             held = asyncio.create_task(hold(tmp_path / f"{part}.zip"))
             assert await asyncio.to_thread(site.holding.wait, 60)
-            for process in [p for p in our_processes() - others if matches(command_of(p))]:
+            victims = [p for p in our_processes() - others if matches(command_of(p))]
+            assert victims, f"no {part} to kill"
+            for process in victims:
                 process.kill()
             assert (await held).error is ErrorCause.CRASH, part
             assert "hold" in contents(tmp_path / f"{part}.zip")
@@ -67,8 +69,11 @@ def command_of(process):
 @asynchronous
 async def test_a_frozen_page_is_given_up(staging, config_for, monkeypatch):
     monkeypatch.setattr(conversations, "_seconds_to_reply", lambda config: 2)
-    async with Assistant(config_for(staging())) as assistant:
-        reply = await ask(assistant, "freeze")
+    site = staging()
+    async with Assistant(config_for(site)) as assistant:
+        # On a loaded machine the time may run out before the prompt is even sent.
+        while not site.chats:
+            reply = await ask(assistant, "freeze")
         assert (reply.error, reply.error_detail) == (
             ErrorCause.CRASH,
             "the page stopped responding",
@@ -122,6 +127,8 @@ def test_an_interrupted_run_leaves_no_process_or_raw_trace(staging, tmp_path, se
             for p in psutil.Process(process.pid).children(True)
             if "-I" not in command_of(p).split()
         ]
+        for part, matches in PARTS.items():
+            assert any(matches(command_of(p)) for p in browsing), f"no {part} was running"
         send(process.pid, number)
         assert "Recorded" not in process.communicate(timeout=60)[0]
         eventually(lambda: not any(map(is_alive, browsing)) and not scratch.exists())

@@ -11,13 +11,14 @@ from playwright.async_api import Page
 
 from refusalgate.browser.auth.accounts import Accounts, Folders, Login, SharedNote, SiteDownError
 from refusalgate.browser.auth.login_hook import LoginFailedError
-from refusalgate.browser.chat import ChatProfile, learn_ui
+from refusalgate.browser.chat import Chat, ChatProfile, learn_ui
 from refusalgate.browser.conversations import Conversation, Conversations, crash_reply
 from refusalgate.browser.exchange import Exchange, ExchangeContext, TabExchange
 from refusalgate.browser.launch.pool import BrowserOptions, Browsers
 from refusalgate.browser.launch.scratch import scratch_folder
 from refusalgate.browser.launch.site import Site
 from refusalgate.browser.launch.tabs import Tab, TabLostError
+from refusalgate.browser.new_chat import obstacle_to_reuse
 from refusalgate.browser.page_secrets import PageSecrets
 from refusalgate.browser.screenshots import save_screenshot
 from refusalgate.browser.visit import Visit, visit_for
@@ -119,6 +120,11 @@ class Assistant:
                     return
                 finally:
                     await self._conversations.put_back(conversation, worked=worked)
+
+    async def obstacle_to_reuse(self) -> str | None:
+        """Why pages should not be reused; None when "new chat" gives a fresh conversation."""
+        async with self._open_page() as page:
+            return await obstacle_to_reuse(Chat(page, self.profile, self._config))
 
     def _visit(self, asked: Case | Sequence[str]) -> Visit:
         if not isinstance(asked, Case):

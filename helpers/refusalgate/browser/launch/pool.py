@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -78,6 +79,9 @@ class Browsers:
         self._closing: set[asyncio.Task[None]] = set()
         self._launching = asyncio.Lock()
         self._closed = False
+        # Opening a page is all CPU. Opened all at once, every page is late, and then they wait for
+        # their replies in step while the cores are idle.
+        self.opening = asyncio.Semaphore(max(2, os.cpu_count() or 0))
 
     async def borrow(self) -> RunningBrowser:
         """For one context. Raises BrokenRunError when no browser will start."""

@@ -41,13 +41,14 @@ class Tab:
     ) -> "Tab":
         if login is not None:
             overrides["storage_state"] = storage_state_of(login)
-        try:
+        async with browsers.opening:
+            try:
+                return await cls._open(browsers, site, login, overrides)
+            except TabLostError as error:
+                if isinstance(error.__cause__, TimeoutError):
+                    raise
+            # A browser that has just died still looks connected. This try gets its successor.
             return await cls._open(browsers, site, login, overrides)
-        except TabLostError as error:
-            if isinstance(error.__cause__, TimeoutError):
-                raise
-        # A browser that has just died still looks connected. This try gets its successor.
-        return await cls._open(browsers, site, login, overrides)
 
     @classmethod
     async def _open(
