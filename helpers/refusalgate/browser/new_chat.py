@@ -1,4 +1,4 @@
-"""Tries whether a page's "new chat" control gives a fresh conversation, so that it can be reused."""
+"""Tries whether a page can be reused: whether its "new chat" gives a fresh conversation."""
 
 import random
 
