@@ -113,7 +113,10 @@ def test_shards_merged_twice_are_one_run_dated_when_they_were_asked(project, run
     project.command("gate", "shards")
 
     assert find_run(runs).path.name == red
-    assert [run["decision"] for run in history(project)["runs"]][1:] == ["passed", "regressed"]
+    assert [run["decision"] for run in history(project, "shards")["runs"]][1:] == [
+        "passed",
+        "regressed",
+    ]
 
 
 def test_a_resumed_run_replaces_its_inconclusive_entry(project, runs):

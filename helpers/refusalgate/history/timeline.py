@@ -23,7 +23,7 @@ from refusalgate.history.ledger import (
     record,
 )
 from refusalgate.ratchet.baselines import ratchet_changes
-from refusalgate.records import Comparison, Decision, Manifest, Result
+from refusalgate.records import Comparison, Decision, Manifest, Result, Scope
 from refusalgate.store import RunFolder, check_version
 from refusalgate.store.folder import RUN_FORMAT
 from refusalgate.text import one_line
@@ -223,7 +223,7 @@ def load_history(
 
 
 def _narrowed(points: Points, selection: HistoryFilter) -> list[RunPoint]:
-    runs = sorted(points.runs.values(), key=lambda run: (run.started, run.id))
+    runs = _without_merged_shards(sorted(points.runs.values(), key=lambda r: (r.started, r.id)))
     if selection.environment is not None:
         _require_known("environment", selection.environment, {run.environment for run in runs})
         runs = [run for run in runs if run.environment == selection.environment]
@@ -238,6 +238,22 @@ def _narrowed(points: Points, selection: HistoryFilter) -> list[RunPoint]:
             for run in runs
         ]
     return runs
+
+
+def _without_merged_shards(runs: list[RunPoint]) -> list[RunPoint]:
+    """A merged run starts when its first shard does, and its id sorts after the last's."""
+    starts = {(run.started, run.series) for run in runs if run.scope is Scope.SHARD}
+    merged = [
+        run for run in runs if run.scope is Scope.FULL and (run.started, run.series) in starts
+    ]
+    return [
+        run
+        for run in runs
+        if run.scope is not Scope.SHARD
+        or not any(
+            m.series == run.series and m.started <= run.started and run.id < m.id for m in merged
+        )
+    ]
 
 
 def _require_known(kind: str, name: str, known: set[str | None]) -> None:
