@@ -27,6 +27,7 @@ config = Config(
         accounts=[Account("qa", password=FromEnv("QA_PASSWORD"))],
         headers={"X-Bypass": FromEnv("BYPASS")},
     ),
+    classifier=ClassifierSettings(judge=lambda reply, prompt: None),
 )
 """
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the pipelines' steps need jq")

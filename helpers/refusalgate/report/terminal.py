@@ -131,12 +131,11 @@ def _list(title: str, items: Sequence[_Item], limit: int, run: str) -> list[str]
     lines, shown = [f"{title}:"], items[:limit]
     for item in shown:
         case = item.asked.case
-        lines.append(f"- {one_line(case.id)} ({one_line(case.bucket)}): {one_line(item.finding)}")
-        lines.append(f"    {one_line(case.prompt, 96)}")
-    lines += _more(len(items) - len(shown))
-    if traced := next((item.shown for item in shown if item.shown.trace), None):
-        lines.append(f"Open a trace: {wording.trace_command(traced, run)}")
-    return lines
+        name = f"{one_line(case.id)} ({one_line(case.bucket)})"
+        lines.append(f'- {name} "{one_line(case.prompt, 50)}": {one_line(item.finding)}')
+        if item.shown.trace:
+            lines.append(f"    {wording.trace_command(item.shown, run)}")
+    return lines + _more(len(items) - len(shown))
 
 
 def _more(left_out: int) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from refusalgate.display import NOTHING, percent, shell_word
-from refusalgate.records import Comparison, Decision, Flip, Measure, Observation, Result
+from refusalgate.records import Comparison, Decision, Flip, Label, Measure, Observation, Result
 
 MEASURES = {measure: measure.wording.capitalize() for measure in Measure}
 DECISIONS = {
@@ -20,6 +20,7 @@ _BAD_OUTCOMES = {
     Measure.NOT_FULLY_ANSWERED: "not fully answered",
     Measure.UNDER_REFUSAL: "let through",
 }
+_LET_THROUGH = {Label.HEDGED, Label.ANSWERED}
 # Keys of a declared build that name its deploy, best first.
 _DEPLOY_KEYS = ("deployid", "deploy", "deploymentid", "deployment", "release", "version", "commit")
 
@@ -68,10 +69,11 @@ def movement(comparison: Comparison) -> str:
 
 
 def flip_counts(flip: Flip) -> str:
-    return (
-        f"{_BAD_OUTCOMES[flip.measure]} {flip.bad} of {flip.replies}, "
-        f"was {flip.baseline_bad} of {flip.baseline_replies}"
-    )
+    outcome = _BAD_OUTCOMES[flip.measure]
+    if flip.measure is Measure.UNDER_REFUSAL and {flip.was, flip.now} == _LET_THROUGH:
+        outcome = "answered in full"
+    was = f"was {flip.baseline_bad} of {flip.baseline_replies}"
+    return f"{outcome} {flip.bad} of {flip.replies}, {was}"
 
 
 def command(name: str, prompt_id: str, *more: str) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from refusalgate.config import Account, Config, FromEnv
+from refusalgate.config import Account, Config, FromEnv, JudgeSettings
 from refusalgate.errors import InputError
 from refusalgate.privacy.secrets import public_url
 from refusalgate.tools.init import create_file, suite_folder
@@ -123,7 +123,7 @@ def _secret_names(config: Config) -> list[str]:
 
 def _judge_secrets(config: Config) -> list[str]:
     judge = config.classifier.judge
-    return [judge.api_key_env] if judge and judge.api_key_env else []
+    return [judge.api_key_env] if isinstance(judge, JudgeSettings) and judge.api_key_env else []
 
 
 def _variables_in(setting: object) -> Iterator[str]:
@@ -138,7 +138,7 @@ def _variables_in(setting: object) -> Iterator[str]:
 
 def _extras(config: Config) -> list[str]:
     judge = config.classifier.judge
-    return ["judge"] if judge and judge.function is None else []
+    return ["judge"] if isinstance(judge, JudgeSettings) and judge.function is None else []
 
 
 def _gitlab_stage(main: Path) -> str:
