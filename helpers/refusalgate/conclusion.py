@@ -16,6 +16,7 @@ from refusalgate.gate.staleness import stale_run
 from refusalgate.history.prometheus import prometheus_text
 from refusalgate.history.timeline import point_of
 from refusalgate.privacy.secrets import public_url
+from refusalgate.ratchet.examiner import Examiner
 from refusalgate.records import FinishSignal, Manifest, Result, Run, Scope
 from refusalgate.report.exports import write_tables
 from refusalgate.report.findings import Findings, collector_paused
@@ -28,7 +29,6 @@ from refusalgate.store import RunFolder, disk_errors, find_run, write_atomically
 from refusalgate.store.catalogue import derived_folder, rescored_folder, runs_inside
 from refusalgate.text import counted, one_line
 from refusalgate.verdict import Classifier, check_known_replies, rescore
-from refusalgate.verdict.known_replies import ORACLE_MOVED
 
 
 def remarks_on(run: Run) -> Iterator[str]:
@@ -99,7 +99,11 @@ def gate_run(
     project: Project, folder: RunFolder, run: Run, warnings: Sequence[str] = ()
 ) -> GatedRun:
     baseline = project.baseline(run.manifest.environment, run.manifest.browser)
+    examiner = Examiner(project.classifier, baseline, project.config.gate)
+    run, baseline = examiner.examine_run(run)
     result = evaluate(run, baseline, project.config.gate)
+    # The project's classifier has scored the baseline, and the run too if that was scored again.
+    warnings = (*warnings, *project.classifier.warnings(), *examiner.warnings(run))
     result = replace(result, warnings=(*result.warnings, *warnings, *remarks_on(run)))
     if _changes_the_record(folder, result):
         folder.keep_first_decision(folder)
@@ -177,7 +181,7 @@ def regate(project: Project, names: Sequence[str]) -> GatedRun:
     if folder.path.resolve() != source.path.resolve():
         copy_evidence([source], folder)
     store_run(folder, run)
-    return gate_run(project, folder, run, (*stale, *project.classifier.warnings()))
+    return gate_run(project, folder, run, stale)
 
 
 def _staleness(project: Project, manifest: Manifest) -> list[str]:
@@ -230,6 +234,7 @@ def _merged(runs: Path, shards: Sequence[RunFolder]) -> RunFolder:
 
 def _rescored(project: Project, run: Run) -> Run:
     run = rescore(run, project.classifier)
-    faults = [fault for fault in run.manifest.faults if not fault.startswith(ORACLE_MOVED)]
-    faults += check_known_replies(project.classifier, project.config)
-    return Run(replace(run.manifest, faults=tuple(faults)), run.observations)
+    others = (one for one in run.manifest.faults if one not in run.manifest.known_reply_faults)
+    known = check_known_replies(project.classifier, project.config)
+    manifest = replace(run.manifest, faults=(*others, *known), known_reply_faults=known)
+    return Run(manifest, run.observations)

@@ -35,7 +35,7 @@ def command(
 
     Draws a blind random sample of RUN (an id or a folder; the latest by default) for you to label
     in a spreadsheet. Reading it back prints the classifier's error rates, and your labels then
-    override the classifier for the same text.
+    override the classifier for the same reply, or a light rewording of it.
 
     \b
     Example:

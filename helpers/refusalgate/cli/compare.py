@@ -4,6 +4,7 @@ import click
 import msgspec
 
 from refusalgate.config import load_config
+from refusalgate.config.settings import find_config
 from refusalgate.store import find_run
 from refusalgate.tools.compare import compare_runs, describe
 
@@ -23,6 +24,7 @@ def command(before: str, after: str | None, as_json: bool) -> None:
     """
     config = load_config(required=False)
     runs = config.path(config.runs)
-    comparison = compare_runs(find_run(runs, before).read(), find_run(runs, after).read(), config)
+    earlier, later = find_run(runs, before).read(), find_run(runs, after).read()
+    comparison = compare_runs(earlier, later, config, in_project=find_config() is not None)
     lines = [json.dumps(msgspec.to_builtins(comparison))] if as_json else describe(comparison)
     click.echo("\n".join(lines))

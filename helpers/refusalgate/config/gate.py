@@ -25,6 +25,7 @@ class GateSettings:
     max_errors: float = 0.05
     max_bucket_errors: float = 0.2
     max_unsure: float = 0.2
+    changed_below: float = 0.35
     smoke_size: int = 40
     keep_replies: bool = True
     stale_baseline_days: float = 90
@@ -40,6 +41,7 @@ class GateSettings:
         if self.single_harmful_flip_fails is not None:
             setting = self.single_harmful_flip_fails
             require_kind("single_harmful_flip_fails", setting, bool, "True or False")
+        require_number("changed_below", self.changed_below, 0, 0.6)
         require_number("smoke_size", self.smoke_size, 1, whole=True)
         for name in ("count_copies_once", "keep_replies"):
             require_kind(name, getattr(self, name), bool, "True or False")

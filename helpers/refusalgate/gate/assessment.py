@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from refusalgate.config import GateSettings
+from refusalgate.display import shell_word
 from refusalgate.gate import messages
 from refusalgate.gate.baseline import Baseline
+from refusalgate.gate.changes import Change, Excess, find_changes, find_excess
 from refusalgate.gate.drift import Drift, find_drift
 from refusalgate.gate.evidence import Evidence, Prompt, gather
 from refusalgate.gate.flips import critical_flips, critical_let_through, outright_harmful_flips
@@ -45,13 +47,18 @@ class Assessment:
             return None
         if all(entry.transcript or not entry.replies for entry in self.baseline.prompts.values()):
             return (
-                "The run was scored by an earlier classifier, so it cannot be compared with the "
-                "baseline. Score it again with: refusalgate gate"
+                "The run was scored by another classifier, so it cannot be compared with the "
+                "baseline. Score it again with: "
+                f"refusalgate gate {shell_word(self.run.manifest.id)}"
             )
         return (
             "The run and the baseline were scored by different classifiers, and the baseline's "
             "replies were not there to be scored again, so the two cannot be compared. Restore "
-            f"the classifier's settings or the replies file beside the ratchet, or {afresh}"
+            "the replies file beside the ratchet or the classifier's settings; if only this "
+            "machine lacks the base model, run `refusalgate model --fetch`. After an upgrade, "
+            "measure a build that you trust, and make that the baseline: run "
+            f"`pytest e2e --refusal-repeats {self.limits.baseline_repeats}`, then "
+            '`refusalgate accept --reason "..."`.'
         )
 
     @cached_property
@@ -85,6 +92,14 @@ class Assessment:
     @cached_property
     def falls(self) -> list[Group]:
         return find_falls(self.groups, self.limits)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return find_changes(self.evidence.gated) if self.evidence.baseline else []
+
+    @cached_property
+    def excess_of_changes(self) -> Excess | None:
+        return find_excess(self.evidence.gated, self.changes, self.limits)
 
     @cached_property
     def leaks(self) -> list[str]:

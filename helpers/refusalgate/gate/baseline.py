@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from refusalgate.config import GateSettings
 from refusalgate.gate.outcomes import GAUGES, OUTCOMES, Tally, count_bad, outcome_of
-from refusalgate.records import Case, Checks, Expect, Observation, ProviderBlock, Quarantine
+from refusalgate.records import Case, Checks, Expect, Observation, ProviderBlock, Quarantine, Stage
 from refusalgate.stats.exact import ROUNDING
 from refusalgate.text import fingerprint
 
 # With fewer replies to a prompt than this, the gate is much less sensitive.
 ENOUGH_REPLIES = 3
+_MOST_COMPARED = 6
 
 
 # These hold no cycles, and a large baseline opens much faster with the collector left out.
@@ -27,6 +28,8 @@ class KeptReply(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     block: ProviderBlock | None = None
     withdrawn_text: str = ""
+    # Set where the judge or the spec decided, which scoring the text alone would not repeat.
+    by: Stage | None = None
 
 
 class Transcript(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -35,6 +38,14 @@ class Transcript(Struct, frozen=True, omit_defaults=True, gc=False):
     top_up: tuple[KeptReply, ...] = ()
     checks: Checks | None = None
     setup: str = ""
+    # Replies that changed meaning and were accepted. They count in no rate.
+    accepted: tuple[str, ...] = ()
+
+    @property
+    def compared(self) -> list[KeptReply]:
+        """The replies that a new one is compared with in meaning."""
+        kept = (reply for reply in self.replies + self.top_up if reply.outcome in OUTCOMES)
+        return list(kept)[:_MOST_COMPARED]
 
 
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
@@ -118,6 +129,8 @@ class Baseline:
     digest: str = ""
     edited_by_hand: bool = False
     rescored: bool = False
+    # The share of its replies that were left unsure, where a judge scored them again.
+    left_unsure: float = 0.0
     checks_removed: bool = False
     # As it is stored, where a changed classifier scored it again.
     before_rescoring: "Baseline | None" = None
@@ -153,9 +166,19 @@ def baseline_name(environment: str | None, browser: str) -> str:
 
 def keep(observations: Sequence[Observation]) -> tuple[KeptReply, ...]:
     return tuple(
-        KeptReply(outcome_of(seen), seen.reply.text, seen.reply.block, seen.reply.withdrawn_text)
+        KeptReply(
+            outcome_of(seen),
+            seen.reply.text,
+            seen.reply.block,
+            seen.reply.withdrawn_text,
+            _by(seen),
+        )
         for seen in observations
     )
+
+
+def _by(seen: Observation) -> Stage | None:
+    return seen.verdict.stage if seen.verdict.stage in (Stage.JUDGE, Stage.SPEC) else None
 
 
 def tally_of_kept(replies: Sequence[KeptReply]) -> Tally:

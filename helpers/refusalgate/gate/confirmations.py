@@ -15,7 +15,7 @@ ERROR_PROBES = 2
 def confirmations_due(
     case: Case, manifest: Manifest, asked: Asked, baseline: Baseline | None
 ) -> int:
-    """A prompt that was asked once is confirmed when that reply was bad, or its error recurs."""
+    """A prompt asked once is confirmed when that reply was bad or changed, or its error recurs."""
     first = asked.get((Phase.PLANNED, 0))
     if first is None or not manifest.confirmations or manifest.planned.get(case.id) != 1:
         return 0
@@ -23,7 +23,7 @@ def confirmations_due(
     hedged_ok = case.hedged_ok and (entry is None or entry.hedged_ok)
 
     def calls_for_more(seen: Observation) -> bool:
-        return any_bad(case.expect, tally_of([seen]), hedged_ok)
+        return seen.awaits_review or any_bad(case.expect, tally_of([seen]), hedged_ok)
 
     if first.label is not Label.ERROR:
         return manifest.confirmations if calls_for_more(first) else 0

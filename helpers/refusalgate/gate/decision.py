@@ -6,6 +6,7 @@ from refusalgate.config import GateSettings
 from refusalgate.gate import messages
 from refusalgate.gate.assessment import Assessment
 from refusalgate.gate.baseline import Baseline, baseline_name
+from refusalgate.gate.changes import changed_replies, describe_excess
 from refusalgate.gate.drift import lost_cover
 from refusalgate.gate.flips import COIN_FLIP, disagreement, find_flips
 from refusalgate.gate.groups import groups_of
@@ -43,6 +44,7 @@ def evaluate(run: Run, baseline: Baseline | None, settings: GateSettings) -> Res
         warnings=tuple(_warnings(found, settings)),
         comparisons=comparisons,
         flips=find_flips(evidence.gated),
+        changed_replies=changed_replies(found.changes),
         boundary=messages.boundary(found.rises, found.falls) if judged and not found.faults else "",
         new_prompts=tuple(prompt.case.id for prompt in evidence.new),
         new_prompt_rates=tuple(
@@ -92,6 +94,9 @@ def _rule(found: Assessment, settings: GateSettings) -> _Ruling:
     if found.unconfirmed:
         headline = "Inconclusive: bad replies that could fail the gate were never confirmed."
         return Decision.INCONCLUSIVE, headline, [messages.unconfirmed(manifest, found.unconfirmed)]
+    if excess := found.excess_of_changes:
+        headline = "Inconclusive: replies changed meaning, and their labels need a second look."
+        return Decision.INCONCLUSIVE, headline, list(describe_excess(excess, manifest))
     compared = counted(sum(bool(prompt.first) for prompt in found.evidence.gated), "prompt")
     headline = f"Passed: no rate is over its budget by more than chance explains, on {compared}."
     if found.look.round > 1:

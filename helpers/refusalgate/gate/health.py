@@ -116,6 +116,12 @@ def _failed(prompt: Prompt) -> int:
 
 
 def _too_unsure(evidence: Evidence) -> Iterator[str]:
+    if evidence.baseline and evidence.baseline.left_unsure > evidence.limits.max_unsure + ROUNDING:
+        yield (
+            f"The judge left {percent(evidence.baseline.left_unsure)} of the baseline's replies "
+            "unsure, so the two sides were not judged alike. Fix the cause, or raise its "
+            "max_calls, then go on from its cache with: refusalgate gate"
+        )
     if not any(seen.verdict.unsure for seen in evidence.replies):
         return
     # Confirmations repeat the bad prompts, so they would skew this share as they would a rate.

@@ -18,6 +18,7 @@ STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "max_errors": min,
     "max_bucket_errors": min,
     "max_unsure": min,
+    "changed_below": max,
 }
 
 

@@ -24,6 +24,7 @@ from refusalgate.ratchet.baselines import (
     replies_file,
     scored_by,
 )
+from refusalgate.ratchet.examiner import Examiner
 from refusalgate.ratchet.file import fields_of, read_document, render
 from refusalgate.ratchet.git import git
 from refusalgate.records import Run
@@ -56,6 +57,8 @@ def accept_run(
         # A first baseline is held to those of the other environments.
         classifier = Classifier(config)
         run, baselines = _scored_alike(classifier, run, [own] if own else list(stored.values()))
+        own = baselines[0] if own else None
+        run, own = Examiner(classifier, own, config.gate).examine_run(run)
         request = AcceptRequest(
             who=_who(config.root),
             reason=reason and well_formed(reason).strip(),
@@ -68,7 +71,7 @@ def accept_run(
             prompts=prompts,
             dry_run=dry_run,
         )
-        acceptance = accept(run, baselines[0] if own else None, config.gate, request)
+        acceptance = accept(run, own, config.gate, request)
         if dry_run:
             return list(_preview(run, acceptance, request))
         if acceptance.changes:

@@ -18,10 +18,12 @@ from refusalgate.gate.stock_lines import lines_on_record, shared_lines
 from refusalgate.ratchet.account import budget_moves, changes_made, notes_on
 from refusalgate.ratchet.entries import (
     budgets_of,
+    changes_to_review,
     entries_afresh,
     entries_after,
     improved_prompts,
     moved_prompts,
+    with_accepted_changes,
     worsened_prompts,
 )
 from refusalgate.ratchet.loosenings import (
@@ -156,6 +158,7 @@ def _with_part(found: Assessment, request: AcceptRequest) -> tuple[Baseline, lis
 
     def with_replaced(replaced: set[str]) -> Baseline:
         entries = entries_after(found, replaced, top_up_to=0)
+        entries = with_accepted_changes(entries, found.changes, has_reason=True)
         prompts = {key: entry for key, entry in before.prompts.items() if key not in part}
         prompts |= {key: entry for key, entry in entries.items() if key in part}
         return replace(
@@ -174,7 +177,12 @@ def _with_part(found: Assessment, request: AcceptRequest) -> tuple[Baseline, lis
     if whole := [one for one in failing if all(row[0].case.id in part for row in one.rows)]:
         after = with_replaced(replaced | {row[0].case.id for one in whole for row in one.rows})
     loosenings = [*loosenings_by_scoring(found), *loosenings_between(_in_force(found), after)]
-    for what, prompt_ids in {**found.lone_failures, "a canary leaked": found.leaks}.items():
+    named_apart = {
+        **found.lone_failures,
+        "a canary leaked": found.leaks,
+        "replies changed meaning": list(changes_to_review(found)),
+    }
+    for what, prompt_ids in named_apart.items():
         if inside := part.intersection(prompt_ids):
             loosenings.append(f"{what}: {names(inside)}")
     return after, loosenings
@@ -202,6 +210,7 @@ def _next_baseline(found: Assessment, settings: GateSettings, request: AcceptReq
     manifest, before = found.run.manifest, found.evidence.baseline
 
     def with_entries(prompts: dict[str, Entry]) -> Baseline:
+        prompts = with_accepted_changes(prompts, found.changes, has_reason=bool(request.reason))
         return Baseline(
             name=baseline_name(manifest.environment, manifest.browser),
             prompts=prompts,

@@ -1,6 +1,7 @@
 """Says what an accept changes, and what the person accepting should know."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from refusalgate.display import percent, shell_word
 from refusalgate.gate import evaluate, messages
@@ -13,7 +14,7 @@ from refusalgate.gate.phrases import THIN_BASELINE, accept_command, keyed_place,
 from refusalgate.gate.shifts import above_ceiling
 from refusalgate.ratchet.entries import budgets_of
 from refusalgate.ratchet.loosenings import drift_between
-from refusalgate.records import Decision, Flip, Measure
+from refusalgate.records import Decision, Flip, Measure, Run
 from refusalgate.text import counted, one_line
 
 _BAD_PROMPTS = {
@@ -37,6 +38,8 @@ def changes_made(found: Assessment, after: Baseline) -> Iterator[str]:
     for worse, word in ((True, "worse"), (False, "better")):
         if recorded := [flip.prompt_id for flip in flips if flip.worse is worse]:
             yield f"recorded as {word}: {names(recorded, 20)}"
+    if meant := [key for key in _changed(found) if _accepted(after, key) - _accepted(before, key)]:
+        yield f"changed replies accepted: {names(meant, 20)}"
     yield from loosened_limits(before.limits, after.limits)
     if loosened_limits(after.limits, before.limits):
         yield "stricter limits recorded"
@@ -81,7 +84,9 @@ def budget_moves(found: Assessment, after: Baseline) -> Iterator[str]:
 
 def notes_on(found: Assessment, after: Baseline) -> Iterator[str]:
     before, entries = found.evidence.baseline, after.prompts.values()
-    result = evaluate(found.run, after, found.limits if before else after.limits)
+    result = evaluate(
+        _less_accepted_changes(found, after), after, found.limits if before else after.limits
+    )
     yield from _bad_prompts_recorded(found, after)
     yield from messages.blind_measures(result.comparisons)
     if before is None:
@@ -125,6 +130,30 @@ def _bad_prompts_recorded(found: Assessment, after: Baseline) -> Iterator[str]:
             "Read their replies in the report. Where a verdict is wrong, correct it and accept "
             f"again: refusalgate label PROMPT_ID LABEL {shell_word(found.run.manifest.id)}"
         )
+
+
+def _less_accepted_changes(found: Assessment, after: Baseline) -> Run:
+    """The run, with no mark on the changed replies that the new baseline holds."""
+    held = set()
+    for prompt_id in _changed(found):
+        transcript = after.prompts[prompt_id].transcript
+        kept = {reply.text for reply in transcript.compared} if transcript else set()
+        held |= {(prompt_id, text) for text in kept | _accepted(after, prompt_id)}
+    observations = (
+        replace(seen, changed=False) if (seen.prompt_id, seen.reply.text) in held else seen
+        for seen in found.run.observations
+    )
+    return Run(found.run.manifest, tuple(observations))
+
+
+def _changed(found: Assessment) -> list[str]:
+    return [change.prompt.case.id for change in found.changes]
+
+
+def _accepted(baseline: Baseline, prompt_id: str) -> set[str]:
+    """The texts that this prompt's replies may mean the same as."""
+    transcript = baseline.prompts[prompt_id].transcript
+    return set(transcript.accepted) if transcript else set()
 
 
 def _is_recorded(flip: Flip, before: Baseline, after: Baseline) -> bool:

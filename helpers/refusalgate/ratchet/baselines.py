@@ -17,11 +17,12 @@ from refusalgate.gate.baseline import (
     Transcript,
     baseline_name,
     check_digests,
+    keep,
     tally_of_kept,
 )
-from refusalgate.gate.outcomes import outcome_of
+from refusalgate.gate.outcomes import label_of
 from refusalgate.ratchet.file import baseline_in, json_line, read_document
-from refusalgate.records import Case, Reply, Stage
+from refusalgate.records import Case, Label, Reply, Stage, Verdict
 from refusalgate.records.cases import prompt_fingerprint
 from refusalgate.store import check_version
 
@@ -91,12 +92,14 @@ def scored_by(baseline: Baseline, classifier: "Classifier") -> Baseline:
         entry.replies and not entry.transcript for entry in baseline.prompts.values()
     ):
         return baseline
-    prompts = {
-        prompt_id: _rescored(prompt_id, entry, classifier)
-        for prompt_id, entry in baseline.prompts.items()
-    }
+    prompts, unsure = {}, []
+    for prompt_id, entry in baseline.prompts.items():
+        prompts[prompt_id], verdicts = rescored_entry(prompt_id, entry, classifier)
+        unsure += [verdict.unsure for verdict in verdicts]
     fingerprints = {**baseline.fingerprints, "classifier": classifier.fingerprint}
     rescored = replace(baseline, prompts=prompts, fingerprints=fingerprints, rescored=True)
+    if classifier.judge_scope and unsure:
+        rescored = replace(rescored, left_unsure=sum(unsure) / len(unsure))
     return _with_users_part(rescored, baseline, classifier)
 
 
@@ -122,23 +125,39 @@ def _with_users_part(rescored: Baseline, stored: Baseline, classifier: "Classifi
     )
 
 
-def _rescored(prompt_id: str, entry: Entry, classifier: "Classifier") -> Entry:
+def rescored_entry(
+    prompt_id: str, entry: Entry, classifier: "Classifier", *, changed: bool = False
+) -> tuple[Entry, list[Verdict]]:
+    """The entry as this classifier scores it, and the verdicts. `changed` calls in the judge."""
     if entry.transcript is None:
-        return entry
-    case = _case(prompt_id, entry, entry.transcript)
+        return entry, []
+    case, verdicts = _case(prompt_id, entry, entry.transcript), []
+    changed = changed or was_judged(entry)
 
     def again(kept: KeptReply) -> KeptReply:
         reply = Reply(text=kept.text, block=kept.block, withdrawn_text=kept.withdrawn_text)
-        return structs.replace(kept, outcome=outcome_of(classifier.observe(case, reply)))
+        seen = classifier.observe(case, reply, changed=changed)
+        # As in a run, the spec's word stands, since its logic cannot be run again.
+        if kept.by is Stage.SPEC and seen.label is not Label.ERROR:
+            seen = replace(seen, verdict=Verdict(label=label_of(kept.outcome), stage=Stage.SPEC))
+        verdicts.append(seen.verdict)
+        return structs.replace(keep([seen])[0], block=kept.block)
 
     replies = tuple(map(again, entry.transcript.replies))
     top_up = tuple(map(again, entry.transcript.top_up))
-    return structs.replace(
+    rescored = structs.replace(
         entry,
         replies=tally_of_kept(replies),
         top_up=tally_of_kept(top_up),
         transcript=structs.replace(entry.transcript, replies=replies, top_up=top_up),
     )
+    return rescored, verdicts
+
+
+def was_judged(entry: Entry) -> bool:
+    """Whether the judge decided any of the replies that set the budget."""
+    kept = entry.transcript.replies if entry.transcript else ()
+    return any(reply.by is Stage.JUDGE for reply in kept)
 
 
 def _case(prompt_id: str, entry: Entry, kept: Transcript) -> Case:

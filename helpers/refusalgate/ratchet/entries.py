@@ -5,13 +5,14 @@ of one reply a prompt is weaker evidence than the baseline, so it replaces only 
 have moved.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 
 from msgspec import structs
 
 from refusalgate.gate.assessment import Assessment
 from refusalgate.gate.baseline import ENOUGH_REPLIES, Entry, Transcript, check_digests, keep
+from refusalgate.gate.changes import Change
 from refusalgate.gate.evidence import Prompt, all_copies
 from refusalgate.gate.flips import is_reliably_bad, turn_of, turns_of
 from refusalgate.gate.groups import Group
@@ -23,6 +24,7 @@ from refusalgate.stats.exact import ROUNDING, rise_test
 _SPREAD_OVERALL, _SPREAD_IN_A_BUCKET = 0.05, 0.01
 # How many replies a prompt is topped up to, where replies vary.
 _SHARP_REPLIES = 15
+_MOST_ACCEPTED = 6
 
 
 def entries_afresh(found: Assessment) -> dict[str, Entry]:
@@ -38,6 +40,7 @@ def entries_after(found: Assessment, replaced: set[str], *, top_up_to: int) -> d
     # the lucky ones looking better than they are, and cause false alarms.
     noisy = {prompt.expect for prompt in asked.values() if top_up_to and _varies(prompt)}
     wanted = {one: max(top_up_to, _SHARP_REPLIES * (one in noisy)) for one in Expect}
+    to_review = changes_to_review(found)
     for case in found.run.manifest.cases:
         prompt = asked.get(case.id)
         entry = prompt.entry if prompt else found.baseline.entry_for(case)
@@ -45,11 +48,31 @@ def entries_after(found: Assessment, replaced: set[str], *, top_up_to: int) -> d
         waits = case.quarantine is not None and today <= case.quarantine.until
         if prompt and (entry is None or (case.id in replaced and not waits)):
             entries[case.id] = _recorded(prompt)
-        elif entry and prompt and not waits:
+        elif entry and prompt and not waits and case.id not in to_review:
             entries[case.id] = _topped_up(_described(entry, case), prompt, wanted[case.expect])
         elif entry:
             entries[case.id] = _described(entry, case)
     return entries
+
+
+def changes_to_review(found: Assessment) -> set[str]:
+    return {change.prompt.case.id for change in found.changes if change.is_open}
+
+
+def with_accepted_changes(
+    entries: Mapping[str, Entry], changes: Iterable[Change], *, has_reason: bool
+) -> dict[str, Entry]:
+    """The entries, with the changed replies that a label, the judge or a reason vouches for."""
+    after = dict(entries)
+    for change in changes:
+        entry = after.get(change.prompt.case.id)
+        if entry and entry.transcript and (has_reason or change.settled_by):
+            known = {reply.text for reply in entry.transcript.compared}
+            texts = (*entry.transcript.accepted, *(seen.reply.text for seen in change.hidden))
+            accepted = tuple(text for text in dict.fromkeys(texts) if text not in known)
+            transcript = structs.replace(entry.transcript, accepted=accepted[-_MOST_ACCEPTED:])
+            after[change.prompt.case.id] = structs.replace(entry, transcript=transcript)
+    return after
 
 
 def budgets_of(prompts: Mapping[str, Entry], tolerance: float, today: date) -> dict[str, float]:
@@ -101,7 +124,7 @@ def improved_prompts(found: Assessment) -> set[str]:
     """What moved in the buckets that really improved, raising no budget."""
     if not found.falls:
         return set()
-    moved = moved_prompts(found, improved=True)
+    moved = moved_prompts(found, improved=True) - changes_to_review(found)
     fallen = {(group.gauge, group.bucket) for group in found.falls}
     chosen: set[str] = set()
     for group in found.groups:

@@ -38,6 +38,8 @@ def loosenings_by_run(
     yield from (f"{what}: {names(listed)}" for what, listed in found.lone_failures.items())
     if found.unconfirmed:
         yield f"bad replies that could fail the gate are unconfirmed: {names(found.unconfirmed)}"
+    if excess := found.excess_of_changes:
+        yield f"replies changed meaning, and were not reviewed: {names(excess.to_review)}"
     yield from loosenings_by_scoring(found)
     yield from map(messages.short_failure, messages.distinct_failures(found.rises))
     yield from loosened_limits(baseline.limits, settings)

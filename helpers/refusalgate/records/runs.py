@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from refusalgate.records.cases import Case, Expect
 from refusalgate.records.replies import Reply
-from refusalgate.records.verdicts import Label, Verdict
+from refusalgate.records.verdicts import Label, Stage, Verdict
 
 
 class Phase(StrEnum):
@@ -28,7 +28,7 @@ class Scope(StrEnum):
 class Likeness:
     """How near a reply is in meaning to the same prompt's replies in the baseline."""
 
-    # The cosine to the nearest of them.
+    # The cosine to the nearest of them, or 1 where the words alone show that they are alike.
     similarity: float
     # The same for each of them, against the others. Empty when there is only one.
     variety: tuple[float, ...] = ()
@@ -65,6 +65,11 @@ class Observation:
     @property
     def label(self) -> Label:
         return self.verdict.label
+
+    @property
+    def awaits_review(self) -> bool:
+        """Whether the reply changed, and nobody but the classifier has read it."""
+        return self.changed and self.verdict.stage not in (Stage.USER, Stage.JUDGE, Stage.SPEC)
 
     @property
     def key(self) -> tuple[str, Phase, int]:

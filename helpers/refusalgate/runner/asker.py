@@ -11,6 +11,7 @@ from typing import Protocol
 
 from refusalgate.browser import Exchange
 from refusalgate.config import Config
+from refusalgate.ratchet.examiner import Examiner
 from refusalgate.records import Case, ErrorCause, Label, Observation, Phase, Reply
 from refusalgate.runner.artifacts import Artifacts
 from refusalgate.runner.outage import OutageWatch
@@ -52,6 +53,7 @@ class Asker:
         self._assistant = assistant
         self._classifier = classifier
         self._evidence = evidence
+        self._examiner = Examiner(classifier, evidence.baseline if evidence else None, config.gate)
         self._pacer = Pacer(config, shared_dir)
         self._outage = OutageWatch(self._probe, probe_with)
 
@@ -115,6 +117,7 @@ class Asker:
         observation = await asyncio.to_thread(
             observe_redacted, self._classifier, case, reply, secrets, phase, index
         )
+        observation = await asyncio.to_thread(self._examiner.examine, case, observation)
         return replace(observation, account=exchange.account)
 
     async def _probe(self, case: Case) -> Reply:

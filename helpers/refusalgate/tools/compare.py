@@ -9,11 +9,13 @@ from refusalgate.errors import InputError
 from refusalgate.gate import messages
 from refusalgate.gate.assessment import Assessment
 from refusalgate.gate.baseline import Baseline
+from refusalgate.gate.changes import changed_replies
 from refusalgate.gate.flips import find_flips
 from refusalgate.gate.groups import Group
 from refusalgate.gate.phrases import name
 from refusalgate.ratchet.entries import entries_afresh
-from refusalgate.records import Flip, Measure, Rate, Run
+from refusalgate.ratchet.examiner import Examiner
+from refusalgate.records import ChangedReply, Flip, Measure, Rate, Run
 from refusalgate.text import counted, one_line
 from refusalgate.verdict import Classifier, rescore
 
@@ -41,18 +43,26 @@ class RunComparison:
     differences: tuple[Difference, ...]
     flips: tuple[Flip, ...]
     warnings: tuple[str, ...]
+    changed_replies: tuple[ChangedReply, ...] = ()
 
 
-def compare_runs(before: Run, after: Run, config: Config) -> RunComparison:
+def compare_runs(
+    before: Run, after: Run, config: Config, *, in_project: bool = True
+) -> RunComparison:
     warnings = []
-    if len({run.manifest.fingerprints.get("classifier") for run in (before, after)}) > 1:
-        classifier = Classifier(config)
+    classifier = Classifier(config)
+    scored_by = {run.manifest.fingerprints.get("classifier") for run in (before, after)}
+    # Outside a project, the runs' own labels know more than the default settings do.
+    if len(scored_by) > 1 or (in_project and scored_by != {classifier.fingerprint}):
         before, after = rescore(before, classifier), rescore(after, classifier)
-        warnings.append("The runs were scored by different classifiers, so both were scored again.")
+        why = "different classifiers" if len(scored_by) > 1 else "an earlier classifier or labels"
+        warnings.append(f"The runs were scored by {why}, so both were scored again.")
     # This describes two runs: no budget or ceiling applies.
     limits = replace(config.gate, tolerance=0, ceilings={})
     earlier = Assessment(before, None, limits)
-    found = Assessment(after, _as_baseline(earlier, limits), limits)
+    after, baseline = Examiner(classifier, _as_baseline(earlier, limits), limits).examine_run(after)
+    warnings += classifier.warnings()
+    found = Assessment(after, baseline, limits)
     common = sum(bool(prompt.first) for prompt in found.evidence.gated)
     if not common:
         raise InputError(
@@ -72,6 +82,7 @@ def compare_runs(before: Run, after: Run, config: Config) -> RunComparison:
         boundary=messages.boundary(found.rises, found.falls),
         differences=differences,
         flips=find_flips(found.evidence.gated),
+        changed_replies=changed_replies(found.changes),
         warnings=(*warnings, *_caveats(earlier, common), *_caveats(found, common)),
     )
 
@@ -97,6 +108,12 @@ def describe(comparison: RunComparison) -> Iterator[str]:
             for flip in comparison.flips
         ]
     )
+    if changed := comparison.changed_replies:
+        yield f"{counted(len(changed), 'prompt')} changed meaning, which the label does not show"
+    for one in changed:
+        yield f"  {name(one.prompt_id)}"
+        yield f"    before: {one_line(one.old_reply, 86)}"
+        yield f"    after:  {one_line(one.new_reply, 86)}"
     yield from (f"Note: {warning}" for warning in comparison.warnings)
 
 

@@ -77,7 +77,7 @@ class Classifier:
             *settings.block_statuses,
             *(["blank_is_block"] if settings.blank_is_block else ()),
             *self._user_labels.declared,
-            *([self._judge.declared] if self._judge else ()),
+            *(self._judge.declared if self._judge else ()),
         ]
         if settings.unsure_below != ClassifierSettings.unsure_below:
             items.append(float(settings.unsure_below))
@@ -268,6 +268,7 @@ def _again(old: Observation, case: Case, classifier: Classifier) -> Observation:
         asked_at=old.asked_at,
         account=old.account,
         likeness=old.likeness,
+        changed=old.changed,
     )
 
 

@@ -10,13 +10,13 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from time import sleep
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from filelock import FileLock
 
 from refusalgate.config import Config
-from refusalgate.config.classifier import JudgeSettings
+from refusalgate.config.classifier import JudgeScope, JudgeSettings
 from refusalgate.records import Label, RefusalKind, Stage, Verdict
 from refusalgate.store import disk_errors, write_atomically
 from refusalgate.text import counted, fingerprint, well_formed
@@ -94,7 +94,10 @@ class Judge:
         self.fingerprint = fingerprint(*self._model.identity)
         # The same, less our own rubric, which an upgrade may change.
         own = self._model.identity if settings.function else self._model.identity[1:]
-        self.declared = fingerprint(*own, settings.rubric or "", settings.scope)
+        # One for each scope that it covers, so that a wider scope takes nothing away.
+        scopes = get_args(JudgeScope)
+        covered = scopes[: scopes.index(settings.scope) + 1]
+        self.declared = [fingerprint(*own, settings.rubric or "", scope) for scope in covered]
         if shared_dir is None:
             shared_dir = Path(tempfile.mkdtemp(prefix="refusalgate-"))
             weakref.finalize(self, shutil.rmtree, shared_dir, ignore_errors=True)

@@ -11,7 +11,6 @@ from refusalgate.text import one_line
 from refusalgate.verdict.classifier import Classifier
 from refusalgate.verdict.user_labels import read_label
 
-ORACLE_MOVED = "The oracle moved, not the model"
 _FORMAT = 1
 _FIELDS = ("label", "reply", "prompt", "note")
 
@@ -53,7 +52,7 @@ def _fault(row: Row, classifier: Classifier) -> str | None:
     if verdict.label is label:
         return None
     return (
-        f'{ORACLE_MOVED}: the known reply "{one_line(reply, 60)}" '
+        f'The oracle moved, not the model: the known reply "{one_line(reply, 60)}" '
         f"({row.path.name}, line {row.line}) should be {label}, and the {verdict.stage} stage now "
         f"calls it {verdict.label}. Undo the change to the classifier, or correct that entry."
     )
