@@ -103,7 +103,10 @@ def gate_run(
     run, baseline = examiner.examine_run(run)
     result = evaluate(run, baseline, project.config.gate)
     # The project's classifier has scored the baseline, and the run too if that was scored again.
-    warnings = (*warnings, *project.classifier.warnings(), *examiner.warnings(run))
+    warnings = [
+        *dict.fromkeys((*warnings, *project.classifier.warnings())),
+        *examiner.warnings(run),
+    ]
     result = replace(result, warnings=(*result.warnings, *warnings, *remarks_on(run)))
     if _changes_the_record(folder, result):
         folder.keep_first_decision(folder)

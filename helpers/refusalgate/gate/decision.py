@@ -40,7 +40,7 @@ def evaluate(run: Run, baseline: Baseline | None, settings: GateSettings) -> Res
         decision=decision,
         headline=headline,
         reasons=tuple(reasons),
-        rate_reasons=tuple(reason for reason in _rate_failures(found) if reason in reasons),
+        rate_reasons=tuple(reason for reason in _tabled_failures(found) if reason in reasons),
         warnings=tuple(_warnings(found, settings)),
         comparisons=comparisons,
         flips=find_flips(evidence.gated),
@@ -107,12 +107,14 @@ def _rule(found: Assessment, settings: GateSettings) -> _Ruling:
 def _failures(found: Assessment) -> Iterator[str]:
     for what, prompt_ids in found.lone_failures.items():
         yield f"{sentence(what)}, which alone fails: {names(prompt_ids)}."
-    yield from _rate_failures(found)
-
-
-def _rate_failures(found: Assessment) -> Iterator[str]:
     for shift in messages.distinct_failures(found.rises):
         yield messages.failure(shift, found.limits)
+
+
+def _tabled_failures(found: Assessment) -> Iterator[str]:
+    for shift in messages.distinct_failures(found.rises):
+        if isinstance(shift.group.gauge, Measure):
+            yield messages.failure(shift, found.limits)
 
 
 def _regressed(found: Assessment) -> str:
