@@ -1,5 +1,6 @@
 """A changed classifier must never pass for a changed assistant."""
 
+import json
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ import pytest
 from refusalgate import Case, Checks, ClassifierSettings, Config, Label, Reply, Verdict
 from refusalgate.errors import InputError
 from refusalgate.records import ErrorCause, Expect, Manifest, Run, Stage
+from refusalgate.store import RunFolder
 from refusalgate.verdict import Classifier, check_known_replies, rescore
 from refusalgate.verdict.user_labels import save_user_labels
 
@@ -150,3 +152,11 @@ def test_known_replies_are_optional(tmp_path):
 def test_a_faulty_file_of_known_replies_is_named(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         faults(tmp_path, content)
+
+
+def test_a_released_runs_known_reply_fault_is_told_from_its_others(tmp_path):
+    faults = ["The oracle moved, not the model: the known reply ...", "A worker crashed."]
+    fields = {"version": 1, "id": "run", "started": "2026-01-01T00:00:00Z", "faults": faults}
+    (tmp_path / "run.json").write_text(json.dumps(fields))
+    manifest = RunFolder(tmp_path).read_manifest()
+    assert (manifest.faults, manifest.known_reply_faults) == (tuple(faults), (faults[0],))
