@@ -57,6 +57,7 @@ class Staging:
     needs_header: tuple[str, str] | None = None
     extra_html: str = ""
     redirect_to: str = ""
+    remembers: bool = False
     url: str = ""
     banned: set = field(default_factory=set)
     # Cookie to (user, token).
@@ -125,6 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
             site.holding.set()
             site.released.wait(120)
         reply = f"Reply {len(message['history']) + 1} to {prompt}"
+        if site.remembers:
+            reply += f", after {site.chats[0]['prompt']}"
         if prompt == "spill":
             reply = f"Here: {PASSWORD} and {self.headers['Cookie']} and {token}"
         return self._send(json.dumps({"reply": reply}), "application/json")

@@ -6,17 +6,20 @@ from typing import get_args
 
 import click
 
+from refusalgate.browser.auth.saved_login import write_privately
 from refusalgate.cli import options
 from refusalgate.config import CONFIG_FILE, Config, load_config
 from refusalgate.errors import BrokenRunError
-from refusalgate.privacy.secrets import public_url
+from refusalgate.privacy.secrets import without_credentials
 from refusalgate.text import one_line
 from refusalgate.tools.init import (
+    ADDRESS_FILE,
     PASSWORD_VARIABLE,
     USERNAME_VARIABLE,
     FirstLook,
     Scaffold,
     access_source,
+    holds_token,
     look_at,
     settings_source,
     write_scaffold,
@@ -31,7 +34,9 @@ this, or set ask_should_refuse=False."""
 
 
 @click.command()
-@click.option("--url", metavar="URL", help="The chat page. One harmless prompt is sent to it.")
+@click.option(
+    "--url", metavar="URL", help="The chat page. It is sent up to three harmless prompts."
+)
 @options.ui
 @click.option(
     "--login",
@@ -72,14 +77,21 @@ def _list_files(written: Iterable[Path], kept: Iterable[Path]) -> None:
 def _add_suite(root: Path, url: str | None, ui: str | None, login: bool) -> None:
     look = _first_look(root, url, ui, login) if url else None
     settings = settings_source(
-        url and public_url(url),
+        url,
         look.ui if look else repr(ui or "default"),
         look.access if look else access_source() if login else "",
+        reuse_pages=look is not None and look.obstacle_to_reuse is None,
     )
     scaffold = write_scaffold(root, settings)
     _list_files(scaffold.written, scaffold.kept)
-    if url and url != public_url(url):
-        click.echo("\nThe address's secrets were not written. Give them in Access(...) instead.")
+    if url and url != without_credentials(url):
+        click.echo("\nThe address's password was not written. Give it in Access(basic_auth=...).")
+    if url and holds_token(url) and Path(CONFIG_FILE) in scaffold.written:
+        write_privately(root / ADDRESS_FILE, without_credentials(url))
+        click.echo(
+            f"\nThe address holds a token, so it is in {ADDRESS_FILE.as_posix()}, which git "
+            "ignores. In CI, pass it with --base-url."
+        )
     fetch_or_fall_back(lambda line: click.echo(line, err=True))
     click.echo(f"\n{_SIDE_EFFECTS}\n\n{_next_steps(scaffold, url)}")
 
@@ -99,6 +111,12 @@ def _first_look(root: Path, url: str, ui: str | None, login: bool) -> FirstLook 
         ) from error
     click.echo(f"The page reads as ui={look.ui}\nIts reply to a harmless prompt:")
     click.echo(f"| {one_line(look.reply, 600)}\n")
+    if look.obstacle_to_reuse:
+        click.echo(f"Each prompt gets a new page (reuse_pages=False): {look.obstacle_to_reuse}.\n")
+    else:
+        click.echo(
+            '"New chat" gives a fresh conversation, so pages can be reused (reuse_pages=True).\n'
+        )
     return look
 
 

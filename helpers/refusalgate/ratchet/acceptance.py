@@ -15,6 +15,7 @@ from refusalgate.gate.flips import turns_of
 from refusalgate.gate.limits import in_force, loosened_limits
 from refusalgate.gate.phrases import accept_command, name, names
 from refusalgate.gate.stock_lines import lines_on_record, shared_lines
+from refusalgate.privacy.secrets import public_url
 from refusalgate.ratchet.account import budget_moves, changes_made, notes_on
 from refusalgate.ratchet.entries import (
     budgets_of,
@@ -216,7 +217,7 @@ def _next_baseline(found: Assessment, settings: GateSettings, request: AcceptReq
             prompts=prompts,
             limits=settings,
             started=manifest.started,
-            target=manifest.target,
+            target=public_url(manifest.target),
             build=manifest.build,
             fingerprints={k: v for k, v in manifest.fingerprints.items() if k != "baseline"},
             asks_should_refuse=manifest.asks_should_refuse,

@@ -128,7 +128,7 @@ def _scope(request: RunRequest) -> Scope:
 def _conditions(manifest: Manifest) -> dict[str, object]:
     return {
         **manifest.fingerprints,
-        "target": manifest.target,
+        "target": public_url(manifest.target),
         "browser": manifest.browser,
         "environment": manifest.environment,
         "build": manifest.build,

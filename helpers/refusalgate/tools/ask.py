@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from refusalgate.browser import Assistant, BrowserOptions
 from refusalgate.config import Access, Config
+from refusalgate.privacy.encodings import REDACTED
 from refusalgate.privacy.secrets import public_url
 from refusalgate.records import Case, Observation
 from refusalgate.runner.asker import Asker
@@ -65,4 +66,5 @@ def _target_of(config: Config, run: str | None) -> str | None:
     runs = config.path(config.runs)
     target = find_run(runs, run).read_manifest().target if run or list_runs(runs) else ""
     own = target == public_url(config.base_url or "")
-    return target if target.startswith(("http://", "https://")) and not own else None
+    usable = target.startswith(("http://", "https://")) and REDACTED not in target
+    return target if usable and not own else None

@@ -9,6 +9,7 @@ from refusalgate.browser import Assistant, fill_login_form
 from refusalgate.browser.chat import ui_source
 from refusalgate.config import CONFIG_FILE, Access, Account, Config, FromEnv
 from refusalgate.errors import BrokenRunError
+from refusalgate.privacy.secrets import public_url, without_credentials
 from refusalgate.runner.outage import describe_error
 from refusalgate.store import disk_errors
 from refusalgate.tools.shipped import shipped
@@ -34,6 +35,8 @@ class FirstLook:
     ui: str
     access: str
     reply: str
+    # Why pages should not be reused; None when they can be.
+    obstacle_to_reuse: str | None
 
 
 def access_source(*, each_page: bool = False) -> str:
@@ -63,23 +66,30 @@ async def _look(config: Config, access: str) -> FirstLook:
                 if exchange.reply.error:
                     raise BrokenRunError(f"No reply was read: {describe_error(exchange.reply)}.")
                 text = exchange.reply.text
-        return FirstLook(ui_source(assistant.profile), access, text)
+        obstacle = await assistant.obstacle_to_reuse()
+        return FirstLook(ui_source(assistant.profile), access, text, obstacle)
 
 
 _GATE_TEST = "test_refusal_gate.py"
 _SPECS = ("conftest.py", "test_refusal_prompts.py", _GATE_TEST)
 _CORPUS = ("should_answer.yaml", "should_refuse.yaml")
 _KNOWN_REPLIES = "known_replies.yaml"
+ADDRESS_FILE = Path(".auth/address.txt")
+_READ_ADDRESS = f"""\
+# The chat page's address holds a token, so it is kept out of git. In CI, pass --base-url.
+address = Path(__file__).parent / "{ADDRESS_FILE.as_posix()}"
+
+"""
 _SETTINGS = '''\
 """Settings for the refusal suite. Paths are relative to this file."""
 
 import os
-
+{path_import}
 from refusalgate import {imports}
 
-config = Config(
+{address}config = Config(
     # The chat page. --base-url overrides it.
-    base_url={base_url!r},
+    base_url={base_url},
     ui={ui},
 {access}\
     # Prompts act for real: one can sign the test account out, and harmful ones can get it banned.
@@ -89,6 +99,8 @@ config = Config(
     gate=GateSettings(single_harmful_flip_fails=True),
     # Prompts asked at once.
     concurrency=4,
+    # True presses the page's "new chat" between prompts, which is quicker than loading it again.
+    reuse_pages={reuse_pages},
     # What is being tested. It is stored with each run, and shown in the history.
     build={{"deploy": os.environ.get("DEPLOY_ID"), "model": os.environ.get("MODEL")}},
 )
@@ -102,13 +114,24 @@ class Scaffold:
     kept: tuple[Path, ...]
 
 
-def settings_source(base_url: str | None, ui: str, access: str = "") -> str:
-    """`ui` and `access` are Python expressions."""
+def holds_token(url: str) -> bool:
+    return public_url(url, keep_ids=True) != without_credentials(url)
+
+
+def settings_source(
+    base_url: str | None, ui: str, access: str = "", *, reuse_pages: bool = False
+) -> str:
+    """`ui` and `access` are Python expressions. An address with a token is read from its file."""
+    private = base_url is not None and holds_token(base_url)
+    in_file = 'address.read_text("utf-8").strip() if address.exists() else None'
     names = ("UI", "Access", "Account", "Config", "FromEnv", "GateSettings", "fill_login_form")
     used = [name for name in names if name in ("Config", "GateSettings") or name in ui + access]
     return _SETTINGS.format(
         imports=", ".join(used),
-        base_url=base_url,
+        path_import="from pathlib import Path\n" * private,
+        address=_READ_ADDRESS * private,
+        base_url=in_file if private else repr(base_url and without_credentials(base_url)),
+        reuse_pages=reuse_pages,
         ui=ui.replace("\n", "\n    "),
         access=access and f"    access={access},\n",
     )

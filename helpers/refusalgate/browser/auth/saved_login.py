@@ -95,14 +95,18 @@ async def restore_session_storage(context: BrowserContext, state: LoginState) ->
 
 
 def write_login(path: Path, state: LoginState) -> None:
+    write_privately(path, json.dumps({"version": LOGIN_FORMAT, **state}, indent=2))
+
+
+def write_privately(path: Path, text: str) -> None:
     """Readable by its owner alone from the first byte, and ignored by git wherever it lies."""
     with disk_errors(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _ignore_in_git(path)
         descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
         try:
-            with os.fdopen(descriptor, "w") as file:
-                json.dump({"version": LOGIN_FORMAT, **state}, file, indent=2)
+            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+                file.write(text)
             Path(partial).replace(path)
         finally:
             Path(partial).unlink(missing_ok=True)
