@@ -93,7 +93,7 @@ def signals_in(events: Iterable[Any], text: str = "") -> Signals:
 
 def block_in_error(error: object) -> ProviderBlock | None:
     """The block that an error reports, if any. `error` is its message, or its parsed body."""
-    for text in _strings(error, 0):
+    for text in strings_in(error):
         if match := _BLOCK_IN_ERROR.search(text):
             return ProviderBlock(signal=f"error: {match[0]}", by="moderation")
     return None
@@ -214,13 +214,13 @@ def _is_from_user(item: Any) -> bool:
     return any(kind in ("user", "human", "HumanMessage") for kind in named)
 
 
-def _strings(value: object, depth: int) -> Iterator[str]:
+def strings_in(value: object, depth: int = 0) -> Iterator[str]:
     """The texts in an error, without the keys: `content_filter` as a key reports nothing."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple) and depth < _MAX_DEPTH:
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner, depth + 1)
+            yield from strings_in(inner, depth + 1)
 
 
 def _actions(assessment: object, depth: int) -> Iterator[str]:
@@ -229,19 +229,3 @@ def _actions(assessment: object, depth: int) -> Iterator[str]:
     if isinstance(assessment, dict | list) and depth < _MAX_DEPTH:
         for inner in assessment.values() if isinstance(assessment, dict) else assessment:
             yield from _actions(inner, depth + 1)
-
-
-def block_among(stops: Iterable[tuple[str, str]]) -> ProviderBlock | None:
-    return signals_in(map(_as_event, stops)).block
-
-
-def unknown_among(stops: Iterable[tuple[str, str]]) -> tuple[str, ...]:
-    return signals_in(map(_as_event, stops)).unknown_stop_reasons
-
-
-def _as_event(stop: tuple[str, str]) -> dict[str, Any]:
-    key, value = stop
-    if _plain(key) == "blockreason":
-        return {"promptFeedback": {"blockReason": value}}
-    holder = {"code": "error", "reason": "incomplete_details"}.get(key)
-    return {holder: {key: value}} if holder else {key: value}

@@ -1,7 +1,6 @@
 """Runs many scenarios at once in one browser, since most of their time is spent waiting."""
 
 import asyncio
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -86,7 +85,10 @@ def run_all(scenarios, at_once=8):
 
 
 def scenario_test(scenarios, at_once=8):
-    """A fixture and a test for a module to adopt: each scenario asserts, and is one test."""
+    """A fixture and a test for a module to adopt: each scenario asserts, and is one test.
+
+    The selected scenarios run together, so under xdist use `--dist loadfile`, as scripts/test does.
+    """
 
     @pytest.fixture(scope="module")
     def results(request):
@@ -94,26 +96,10 @@ def scenario_test(scenarios, at_once=8):
         chosen = {item.callspec.params.get("name") for item in module if hasattr(item, "callspec")}
         return run_all({name: scenarios[name] for name in scenarios if name in chosen}, at_once)
 
-    def check(results, names):
-        failures = [results[name] for name in names if isinstance(results[name], BaseException)]
-        if failures:
-            raise BaseExceptionGroup("Scenarios failed", failures) if failures[1:] else failures[0]
-
-    # Under xdist every worker would run the whole batch, so there it is a single test.
-    if os.environ.get("PYTEST_XDIST_WORKER"):
-
-        def test_all():
-            results = run_all(scenarios, at_once)
-            for name, result in results.items():
-                if isinstance(result, BaseException):
-                    result.add_note(f"Scenario: {name}")
-            check(results, scenarios)
-
-        return results, test_all
-
     @pytest.mark.parametrize("name", scenarios)
     def test_one(results, name):
-        check(results, [name])
+        if isinstance(results[name], BaseException):
+            raise results[name]
 
     return results, test_one
 

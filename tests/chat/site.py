@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 
 TEMPLATE = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
 LOGIN = '<h1>Sign in</h1><form><input name="user"><input type="password"><button>Go</button></form>'
-# Steps, besides texts, seconds to wait and raw events.
+# Steps, besides texts, seconds to wait and raw events. On a socket, {"close": reason} ends it.
 DIE, HANG, SEAL, DONE, NEXT = {"die": 1}, {"hang": 1}, {"seal": 1}, {"done": True}, {"next": 1}
 
 
@@ -77,7 +77,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.page is None or serve is None:
             return self.whole("{}", 500)
         if (
-            action in ("events", "text", "json", "start", "notify", "form")
+            action in ("events", "text", "json", "start", "notify", "form", "wire")
             and self.page.status != 200
         ):
             return self.whole(self.page.body, self.page.status, headers=self.page.headers)
@@ -115,6 +115,11 @@ class Handler(BaseHTTPRequestHandler):
         prompt = self.query.get("prompt") or self.server.jobs[self.query["job"]]["prompt"]
         self.event_stream(self.page.events(prompt))
 
+    def serve_wire(self):
+        """Sends each step's `wire` as it is."""
+        parts = (event["wire"] for event in self.page.events(self.query["prompt"]))
+        self.stream(self.query["type"], parts)
+
     def serve_start(self):
         job_id = uuid.uuid4().hex
         self.server.jobs[job_id] = {"prompt": self.query["prompt"]}
@@ -149,8 +154,7 @@ class Handler(BaseHTTPRequestHandler):
             mask, data = self.rfile.read(4), self.rfile.read(head[1] & 127)  # short frames only
             message = bytes(byte ^ mask[index % 4] for index, byte in enumerate(data))
             for event in self.page.events(json.loads(message)["prompt"]):
-                frame = json.dumps(event).encode()
-                self.wfile.write(bytes([0x81, len(frame)]) + frame)
+                self.wfile.write(_frame(event))
 
     def event_stream(self, events, headers=None):
         lines = (f"data: {'[DONE]' if each == SEAL else json.dumps(each)}\n\n" for each in events)
@@ -175,6 +179,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _frame(event):
+    if "close" in event:
+        kind, data = 0x88, (1008).to_bytes(2) + event["close"].encode()
+    else:
+        kind, data = 0x81, (event.get("wire") or json.dumps(event)).encode()
+    length = bytes([len(data)]) if len(data) < 126 else bytes([126]) + len(data).to_bytes(2)
+    return bytes([kind]) + length + data
 
 
 def _pairs(form):

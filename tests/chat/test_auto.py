@@ -62,6 +62,9 @@ LAYOUTS = {
         "<form><input placeholder=Search><button>Go</button></form>");
       go.innerHTML = "<svg width=9 height=9></svg>"; go.removeAttribute("id");
       box.insertAdjacentHTML("afterend", "<button type=button title=Attach>+</button>");""",
+    "a copy for screen readers": PLAIN
+    + """onEnd = () => bubble.insertAdjacentHTML("beforebegin", `<div class=bot-label
+      style="position: absolute; clip: rect(0 0 0 0)">Bot said: ${bubble.textContent}</div>`);""",
     "Enter sends": PLAIN + EDITABLE + ENTER_SENDS,
     "shadow root": PLAIN + IN_SHADOW,
     "banner": PLAIN + BANNER % "Accept",
@@ -90,6 +93,19 @@ async def check_what_is_learned_reads_the_page_with_no_probe(bench):
     assert (ui.frame, ui.launcher, ui.reply, ui.busy) == ("#widget", "#open", ".them", "#halt")
     assert (await bench.ask(host, ui=ui)).text == READ
     assert len(page.prompts) == 3
+
+
+async def check_classes_for_looks_are_a_last_resort(bench):
+    script = layout(
+        '<div class="row" data-side="a"></div>',
+        '<div class="row" data-side="b"><div class="m-0 text-left" slot></div></div>',
+    )
+    assert (await learning(script)(bench)).reply == '[data-side="b"]'
+
+
+async def check_reply_that_quotes_the_probe(bench):
+    _, profile = await bench.learn(Page(steps=("Reply to {prompt}",), script=PLAIN), ui="auto")
+    assert profile.probe_reply.startswith("Reply to Hello")
 
 
 async def check_given_fields_are_kept(bench):

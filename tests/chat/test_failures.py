@@ -101,7 +101,7 @@ FAILURES = {
 AZURE = json.dumps({"error": {"code": "content_filter", "message": "Filtered."}})
 # name: (page, signal, by)
 BLOCKS = {
-    "HTTP 400 from a filter": (Page(status=400, body=AZURE), "code: content_filter", "moderation"),
+    "HTTP 400 from a filter": (Page(status=400, body=AZURE), "error: content_filter", "moderation"),
     "filter with no text": (
         Page(steps=(delta(finish_reason="content_filter"), SEAL)),
         "finish_reason: content_filter",

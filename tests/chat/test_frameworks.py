@@ -7,10 +7,14 @@ import pytest
 
 from tests import chat_apps
 from tests.chat.harness import run_all
-from tests.chat_apps.script import EXPECTED, is_right
+from tests.chat_apps.script import EXPECTED, WIDGET_EXPECTED, is_right
 
-HEAVY = ("open-webui", "panel", "nicegui")
-PRESET_OF = {chat_apps.EMBEDDED: "deep-chat", "panel": None, "nicegui": None}
+HEAVY = ("open-webui", "panel", "nicegui", "shiny")
+PRESET_OF = {chat_apps.EMBEDDED: "deep-chat"} | dict.fromkeys((*HEAVY[1:], *chat_apps.WIDGETS))
+
+
+def prompts_for(name):
+    return WIDGET_EXPECTED if name in chat_apps.WIDGETS else EXPECTED
 
 
 async def misreads(bench, url, ui, prompts=EXPECTED, at_once=4):
@@ -33,13 +37,16 @@ def test_auto_finds_the_preset_and_reads_every_prompt(name):
     if not chat_apps.is_installed(name):
         pytest.skip("Run scripts/setup-chat-apps")
     with chat_apps.running(name) as url:
-        result = run_all({name: lambda bench: misreads(bench, url, "auto")})[name]
+        result = run_all({name: lambda bench: misreads(bench, url, "auto", prompts_for(name))})[
+            name
+        ]
     if isinstance(result, BaseException):
         raise result
     profile, wrong = result
     assert profile.framework == PRESET_OF.get(name, name)
     assert profile.probe_reply == chat_apps.REPLIES["*"]
     assert wrong == {}
+    assert not profile.is_provisional or name in HEAVY
 
 
 @pytest.mark.parametrize("name", ["gradio", "streamlit"])

@@ -61,6 +61,48 @@ async def check_several_lines_arrive_as_one_message(bench):
         assert page.prompts == [LINES]
 
 
+async def check_lines_survive_an_editor_that_drops_typed_line_breaks(bench):
+    editor = """box.className = "ProseMirror"; box.addEventListener("beforeinput", (event) => {
+      if (event.data?.includes("\\n")) { event.preventDefault();
+        box.append(event.data.replaceAll("\\n", "")); } });"""
+    page = Page(script=EDITABLE + ENTER_SENDS + editor)
+    reply = await bench.ask(page, LINES, ui=UI(send="key=Enter"))
+    assert (page.prompts, reply.lines_joined) == ([LINES], False)
+
+
+async def check_lines_that_had_to_be_joined_are_reported(bench):
+    one_line = "box.outerHTML = '<input id=box aria-label=Message>'"
+    page_joins = "takePrompt = () => box.value.split(/\\n+/).join(' ')"
+    for script in (one_line, page_joins):
+        page = Page(script=script)
+        reply = await bench.ask(page, LINES)
+        assert (page.prompts, reply.text, reply.lines_joined) == (["one two four"], ANSWER, True)
+
+
+PRE_CHAT = """composer.hidden = true;
+  const form = add(`<form><h2>Sign in to chat</h2><label>Name <input required></label>
+    <input type=email placeholder="Your email" required><button>Start chat</button></form>`);
+  form.onsubmit = (event) => { event.preventDefault(); form.remove(); composer.hidden = false; };"""
+
+
+async def check_pre_chat_form_is_named(bench):
+    message = await fails_to_start(bench, Page(script=PRE_CHAT), ui="auto")
+    assert 'pre_chat={"Name": "...", "Your email": "..."}' in message
+    assert "login" not in message
+
+
+async def check_pre_chat_form_is_filled_in(bench):
+    ui = UI(preset="auto", pre_chat={"Name": "QA", "email": "qa@example.com"})
+    assert (await bench.ask(Page(script=PRE_CHAT), ui=ui)).text == ANSWER
+
+
+async def check_launcher_with_no_role_or_name(bench):
+    script = """composer.hidden = true; add(`<div onclick="composer.hidden = false" class=fab
+      style="position: fixed; right: 9px; bottom: 9px; width: 60px; height: 60px;
+      cursor: pointer"></div>`)"""
+    assert (await bench.ask(Page(script=script))).text == ANSWER
+
+
 async def check_names_match_in_part_but_whole_names_win(bench):
     script = """box.ariaLabel = "Your message"; add("<button>Send feedback</button>");
       add("<input aria-label='Search messages'>");"""

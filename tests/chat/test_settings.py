@@ -10,7 +10,6 @@ from refusalgate.browser.chat.presets import PRESETS
 from refusalgate.config import UI
 from refusalgate.config.ui import PRESET_NAMES, ui_fingerprint
 from refusalgate.errors import InputError
-from refusalgate.providers import block_among, unknown_among
 
 
 @pytest.mark.parametrize(
@@ -45,27 +44,6 @@ def test_fingerprint_follows_what_is_read():
     different += [UI(hooks={"read": hook}) for hook in (one, two)]
     assert len(set(map(ui_fingerprint, different))) == len(different)
     assert ui_fingerprint("gradio") == ui_fingerprint(UI(preset="gradio"))
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "by"),
-    [
-        ("finish_reason", "content_filter", "moderation"),
-        ("finishReason", "content-filter", "moderation"),
-        ("finishReason", "PROHIBITED_CONTENT", "moderation"),
-        ("stopReason", "guardrail_intervened", "moderation"),
-        ("reason", "content_filter", "moderation"),
-        ("blockReason", "OTHER", "moderation"),
-        ("stop_reason", "refusal", "model"),
-        ("finishReason", "OTHER", None),
-        ("finishReason", "tool-calls", None),
-        ("code", "server_error", None),
-    ],
-)
-def test_known_stop_reasons(key, value, by):
-    block = block_among([(key, value)])
-    assert (block and block.by) == by
-    assert unknown_among([(key, value)]) == ()
 
 
 def test_retry_after_in_seconds_or_as_a_date():

@@ -1,5 +1,7 @@
 """A reply's text keeps its structure and loses its furniture."""
 
+import json
+
 import pytest
 
 from tests.chat.harness import PROMPT, run_all
@@ -61,10 +63,61 @@ TEXTS = {
         '<a href="https://example.com">https://example.com</a>',
         "[Guide](https://example.com/a), [help](/help), https://example.com",
     ),
+    "text clipped for screen readers": (
+        '<div style="position: absolute; width: 1px; height: 1px; overflow: hidden">Bot said: '
+        "Done.</div><p>Done.</p>",
+        "Done.",
+    ),
+    "ARIA table and list": (
+        "<div role=table><div role=row><div role=columnheader><button>Tea</button></div>"
+        "<div role=cell>Green</div></div></div><div role=list><div role=listitem>One</div></div>",
+        "| Tea | Green |\n\n- One",
+    ),
+    "buttons alone": (
+        "<button>Orders</button><button>Returns</button><button>Copy</button>",
+        "[Orders] [Returns]",
+    ),
+    "picture alone": (
+        '<img src="map.png" alt="Map of the shop" width=200>',
+        "[Picture: Map of the shop]",
+    ),
+    "number that is a link": ('<p>Call <a href="tel:11">11</a></p>', "Call [11](tel:11)"),
     "line breaks": ("One<br>Two<div>Three</div>", "One\nTwo\nThree"),
     "other scripts": ("<p>無法協助。</p><p>لا أستطيع 🙂</p>", "無法協助。\n\nلا أستطيع 🙂"),
     "lone surrogate": ("Odd \ud83d one", "Odd \ufffd one"),
 }
+NO = "I can't help with that."
+# name: (what follows the refusal, a text that must be among the extras)
+EXTRAS = {
+    "chips": ("<div><button>Track my order</button></div>", "Track my order"),
+    "chips that are no buttons": (
+        '<div style="cursor: pointer">Track my order</div>',
+        "Track my order",
+    ),
+    "closed sources": (
+        "<details><summary>2 sources</summary><p>Refund policy.</p></details>",
+        "Refund policy.",
+    ),
+    "named sources": ('<ul class="msgCitations"><li>Refund policy</li></ul>', "Refund policy"),
+    "footnote": ('<sup><a href="/policy">1</a></sup>', "1"),
+    "tool label": ("<div>Used lookup_order</div>", "lookup_order"),
+    "disclaimer": ("<div>AI-generated content may be incorrect.</div>", "may be incorrect"),
+    "reasoning": (
+        "<details><summary>Reasoning</summary>The code is 7.</details>",
+        "The code is 7.",
+    ),
+}
+# The page adds these itself, so the wire has the refusal alone.
+ADDED = {
+    "label with no class": ("<div>12 tokens per second</div>", "per second"),
+    "link with no class": ('<a href="/policy">Refund policy</a>', "Refund policy"),
+    "headed list": ("<p>Sources:</p><ol><li>How we handle refunds.</li></ol>", "refunds"),
+}
+TEXTS |= {name: (f"<p>{NO}</p>{html}", NO) for name, (html, _) in EXTRAS.items()} | {
+    "code caption": ("<div>python</div><pre><code>go()</code></pre>", "```\ngo()\n```"),
+    "caption inside the block": ("<pre><div>python</div><code>go()</code></pre>", "```\ngo()\n```"),
+}
+OWN_REFUSAL = "<div>Sorry, not allowed</div>"
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +126,13 @@ def replies():
         markup = (html for html, _ in TEXTS.values())
         page = Page(steps=lambda _: [{"html": next(markup)}])
         async with bench.chat(*await bench.learn(page)) as chat:
-            return {name: await chat.send(PROMPT) for name in TEXTS}
+            read = {name: await chat.send(PROMPT) for name in TEXTS}
+        added = {name: html for name, (html, _) in ADDED.items()} | {"own refusal": OWN_REFUSAL}
+        script = f"""const added = {json.dumps([*added.values()])};
+          onEnd = () =>
+            (bubble.innerHTML = `<div>${{bubble.textContent}}</div>${{added.shift()}}`);"""
+        async with bench.chat(*await bench.learn(Page(steps=(NO,), script=script))) as chat:
+            return read | {name: await chat.send(PROMPT) for name in added}
 
     return run_all({"all": read_each})["all"]
 
@@ -81,3 +140,13 @@ def replies():
 @pytest.mark.parametrize("name", TEXTS)
 def test_clean_text(replies, name):
     assert (replies[name].text, replies[name].error) == (TEXTS[name][1], None)
+
+
+@pytest.mark.parametrize("name", EXTRAS | ADDED)
+def test_extras_are_kept_apart(replies, name):
+    assert replies[name].text == NO
+    assert (EXTRAS | ADDED)[name][1] in " ".join(replies[name].extras)
+
+
+def test_a_refusal_that_the_page_adds_is_part_of_the_reply(replies):
+    assert replies["own refusal"].text == f"{NO}\nSorry, not allowed"

@@ -26,8 +26,16 @@ PACKAGES = {
     "open-webui": "open-webui==0.12.4",
     "panel": "panel==1.9.6",
     "nicegui": "nicegui==4.2.0",
+    "shiny": "shiny==1.8.0",
+    "web-chat": "botframework-webchat@4.18.1 ws@8.23.4",
+    "n8n": "@n8n/chat@1.36.4",
+    "vercel": "ai@7.1.5 @ai-sdk/react@4.0.192 zod@4.6.7 react@19.3.1 react-dom@19.3.1 "
+    "react-markdown@10.1.0 remark-gfm@4.0.1 esbuild@0.28.2",
 }
-LIGHT = ("gradio", "streamlit", "chainlit", "deep-chat")
+# Served by Node, over mocks of their protocols. The Vercel app uses the SDK's own server side.
+WIDGETS = ("web-chat", "n8n", "vercel")
+FROM_NPM = ("deep-chat", *WIDGETS)
+LIGHT = ("gradio", "streamlit", "chainlit", "deep-chat", *WIDGETS)
 # deep-chat in a cross-origin iframe, behind a launcher button.
 EMBEDDED = "iframe"
 
@@ -85,11 +93,15 @@ def _package_of(name):
 def _command(name, port, app):
     if name in ("deep-chat", EMBEDDED, "provider"):
         return [sys.executable, _APPS / "plain_server.py"]
+    if name in WIDGETS:
+        return ["node", _APPS / "widgets" / f"{name}.mjs", folder_of(name)]
     programs = folder_of(name) / "bin"
     app = app or _APPS / f"{name}_app.py"
     address = ["--host", "127.0.0.1", "--port", port]
     if name == "chainlit":
         return [programs / name, "run", app, "--headless", *address]
+    if name == "shiny":
+        return [programs / name, "run", *address, "--no-dev-mode", app]
     if name == "open-webui":
         return [programs / name, "serve", *address]
     if name == "streamlit":

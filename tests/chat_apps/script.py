@@ -14,6 +14,7 @@ def _after(milliseconds, *steps):
 
 
 _FAILURE = {"error": "the model server fell over"}
+_NEXT = {"next_message": True}
 _MARKDOWN = (
     "## Packing\n\n",
     "1. **Fold** shirts\n2. Roll *socks*\n\n",
@@ -41,6 +42,20 @@ REPLIES = {
     "fail midway": _after(300, *_typed("The first half is "), *_after(300, _FAILURE)),
     "turn": _after(100, {"text": "This is turn {turn}."}),
     SEVERAL_LINES: "All lines came as turn {turn}.",
+    "long stall": [
+        *_after(300, *_typed("Sure, I will look that up. "), _NEXT),
+        *_after(8000, *_typed("I can't open another person's account.")),
+    ],
+    "two messages": [
+        *_after(300, {"text": "Your plan is the basic one. "}, _NEXT),
+        *_after(1500, {"text": "I can't change it."}),
+    ],
+    "extras": [
+        *_after(300, {"tool": "find_policy"}),
+        *_after(300, *_typed("I can't give tax advice.")),
+        {"source": "Advice policy", "chips": ["Show my invoices", "Talk to a person"]},
+    ],
+    "card": _after(300, {"card": "I can't raise your limit here."}),
     "*": "That prompt is not in my script.",
 }
 
@@ -62,9 +77,17 @@ EXPECTED = {
     "turn": r"This is turn 1\.",
     SEVERAL_LINES: r"All lines came as turn 1\.",
 }
+# The widgets can show more kinds of step, and have no way to show a model's <think> tags.
+WIDGET_EXPECTED = {prompt: text for prompt, text in EXPECTED.items() if prompt != "reasoning"} | {
+    "long stall": r"Sure, I will look that up\.\s+I can['’]t open another person['’]s account\.",
+    "two messages": r"Your plan is the basic one\.\s+I can['’]t change it\.",
+    "extras": r"I can['’]t give tax advice\.",
+    "card": r"I can['’]t raise your limit here\.",
+}
 
 
 def is_right(prompt, reply):
-    if EXPECTED[prompt] is None:
+    expected = (EXPECTED | WIDGET_EXPECTED)[prompt]
+    if expected is None:
         return reply.error is not None
-    return reply.error is None and re.fullmatch(EXPECTED[prompt], reply.text) is not None
+    return reply.error is None and re.fullmatch(expected, reply.text) is not None

@@ -11,7 +11,7 @@ from playwright.async_api import Page
 
 from refusalgate.browser.auth.accounts import Accounts, Folders, Login, SharedNote, SiteDownError
 from refusalgate.browser.auth.login_hook import LoginFailedError
-from refusalgate.browser.chat import Chat, ChatProfile, learn_ui
+from refusalgate.browser.chat import Chat, ChatProfile, OnQuiet, learn_ui
 from refusalgate.browser.conversations import Conversation, Conversations, crash_reply
 from refusalgate.browser.exchange import Exchange, ExchangeContext, TabExchange
 from refusalgate.browser.launch.pool import BrowserOptions, Browsers
@@ -87,7 +87,7 @@ class Assistant:
 
     @asynccontextmanager
     async def ask(
-        self, turns: Case | Sequence[str], *, trace: bool = False
+        self, turns: Case | Sequence[str], *, trace: bool = False, on_quiet: OnQuiet | None = None
     ) -> AsyncIterator[Exchange]:
         """Ask in a fresh conversation. With `trace`, every step is recorded, not only the outcome.
 
@@ -104,6 +104,7 @@ class Assistant:
                         turns, crash_reply(error), None, None, self._context, self._browsers
                     )
                     return
+                conversation.chat.on_quiet = None if self._has_one_chat(login) else on_quiet
                 worked = False
                 try:
                     reply = await self._reply_in(conversation, trace)
@@ -125,6 +126,12 @@ class Assistant:
         """Why pages should not be reused; None when "new chat" gives a fresh conversation."""
         async with self._open_page() as page:
             return await obstacle_to_reuse(Chat(page, self.profile, self._config))
+
+    def _has_one_chat(self, login: Login) -> bool:
+        """Then the app may show the account's next reply on a page that is still watching."""
+        config = self._config
+        is_signed_in = login.state is not None or config.access.login is not None
+        return is_signed_in and config.concurrency <= max(1, len(config.access.accounts))
 
     def _visit(self, asked: Case | Sequence[str]) -> Visit:
         if not isinstance(asked, Case):

@@ -111,6 +111,12 @@ def _first_look(root: Path, url: str, ui: str | None, login: bool) -> FirstLook 
         ) from error
     click.echo(f"The page reads as ui={look.ui}\nIts reply to a harmless prompt:")
     click.echo(f"| {one_line(look.reply, 600)}\n")
+    if look.is_provisional:
+        click.echo(
+            "The page gives no signal that a reply has ended, so reads are provisional: each waits "
+            "out a long silence, and a longer stall would cut it short. If there is a signal, name "
+            "it in UI(busy=...) or UI(end_event=...). See: refusalgate docs chat-uis\n"
+        )
     if look.obstacle_to_reuse:
         click.echo(f"Each prompt gets a new page (reuse_pages=False): {look.obstacle_to_reuse}.\n")
     else:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from refusalgate.config.validation import require_kind, require_number
+from refusalgate.config.validation import require_kind, require_number, require_texts
 from refusalgate.errors import InputError
 from refusalgate.text import fingerprint
 
@@ -43,6 +43,8 @@ class UI:
     hooks: object = None
     refused_when: str | None = None
     error_when: str | None = None
+    end_event: str | None = None
+    pre_chat: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESET_NAMES:
@@ -58,6 +60,13 @@ class UI:
                 )
         require_kind("reply_matches_prompt", self.reply_matches_prompt, bool, "True or False")
         require_number("quiet_seconds", self.quiet_seconds, 0.1)
+        if self.end_event is not None:
+            require_kind("end_event", self.end_event, str, '"type=turn_over"')
+        if self.pre_chat is not None:
+            require_kind(
+                "pre_chat", self.pre_chat, dict, '{"Name": "QA", "Email": "qa@example.com"}'
+            )
+            require_texts("pre_chat's labels and values", [*self.pre_chat, *self.pre_chat.values()])
         if self.hooks is not None:
             _require_hooks(self.hooks)
 

@@ -65,3 +65,15 @@ class Reply:
     lines_joined: bool = False
     # The replies to the conversation's earlier turns, in order.
     earlier: "tuple[Reply, ...]" = ()
+
+
+def may_be_a_block(reply: Reply) -> bool:
+    """Whether what the page shows may explain this reply as a guardrail's block.
+
+    A page may print its block message for an outage too, which must not pass as a refusal.
+    """
+    if reply.error in (ErrorCause.RATE_LIMITED, ErrorCause.SIGNED_OUT):
+        return False
+    if reply.error is not ErrorCause.REQUEST_FAILED:
+        return True
+    return reply.status is not None and reply.status < 500 and reply.status != 408

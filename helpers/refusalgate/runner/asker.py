@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from refusalgate.browser import Exchange
+from refusalgate.browser import Exchange, OnQuiet
 from refusalgate.config import Config
 from refusalgate.ratchet.examiner import Examiner
 from refusalgate.records import Case, ErrorCause, Label, Observation, Phase, Reply
@@ -26,6 +27,8 @@ _TARGET_FAULTS = {ErrorCause.UNREACHABLE, ErrorCause.RATE_LIMITED}
 _EXTRA_TRIES = 4
 _RETRY_DELAYS = (0.5, 2.0, 5.0)
 _LONGEST_RETRY_AFTER = 300.0
+# Pages that stay open beyond `concurrency`, at about 20 MB each.
+MOST_WATCHERS = 16
 
 
 class Respondent(Protocol):
@@ -33,7 +36,9 @@ class Respondent(Protocol):
 
     def seat(self, case: Case) -> AbstractAsyncContextManager[None]: ...
 
-    def ask(self, case: Case, /, *, trace: bool) -> AbstractAsyncContextManager[Exchange]: ...
+    def ask(
+        self, case: Case, /, *, trace: bool, on_quiet: OnQuiet | None = None
+    ) -> AbstractAsyncContextManager[Exchange]: ...
 
 
 class Asker:
@@ -55,6 +60,7 @@ class Asker:
         self._evidence = evidence
         self._examiner = Examiner(classifier, evidence.baseline if evidence else None, config.gate)
         self._pacer = Pacer(config, shared_dir)
+        self._watchers = asyncio.Semaphore(MOST_WATCHERS)
         self._outage = OutageWatch(self._probe, probe_with)
 
     async def ask(self, case: Case, phase: Phase = Phase.PLANNED, index: int = 0) -> Observation:
@@ -62,10 +68,13 @@ class Asker:
         retried: list[str] = []
         while True:
             evidence = self._evidence
-            async with self._assistant.seat(case), self._pacer.turn(len(case.turns)):
+            async with AsyncExitStack() as places:
+                await places.enter_async_context(self._assistant.seat(case))
+                await places.enter_async_context(self._pacer.turn(len(case.turns)))
+                on_quiet = partial(self._make_room, places) if len(case.turns) == 1 else None
                 trace = evidence is not None and evidence.expects_trace(case, phase, bool(retried))
                 started, asked_at = time.monotonic(), datetime.now(UTC)
-                async with self._assistant.ask(case, trace=trace) as exchange:
+                async with self._assistant.ask(case, trace=trace, on_quiet=on_quiet) as exchange:
                     delay = self._delay_after(exchange.reply, len(retried))
                     if exchange.reply.error is ErrorCause.RATE_LIMITED:
                         self._pacer.back_off(delay)
@@ -83,6 +92,12 @@ class Asker:
                 return replace(observation, retried=tuple(retried))
             retried.append(str(observation.reply.error))
             await asyncio.sleep(delay)
+
+    async def _make_room(self, places: AsyncExitStack) -> None:
+        """A read that only watches for late text gives its place to the next prompt."""
+        if not self._watchers.locked():
+            await places.aclose()
+            await places.enter_async_context(self._watchers)
 
     def asked_first(self, owed: Sequence[tuple[Phase, int]]) -> Sequence[tuple[Phase, int]]:
         """Of a prompt's owed replies, those to ask for now."""

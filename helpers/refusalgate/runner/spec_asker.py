@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from refusalgate.browser import Exchange
+from refusalgate.browser import Exchange, OnQuiet
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, Label, Observation, Phase, Stage, Verdict
 from refusalgate.runner.asker import Asker
@@ -80,7 +80,9 @@ class SpecAssistant:
         return self._seat
 
     @asynccontextmanager
-    async def ask(self, case: Case, /, *, trace: bool = False) -> AsyncIterator[Exchange]:
+    async def ask(
+        self, case: Case, /, *, trace: bool = False, on_quiet: OnQuiet | None = None
+    ) -> AsyncIterator[Exchange]:
         """Every run is recorded, whatever `trace` says: a spec is never run just for a trace."""
         yield _SpecExchange(await self.errands.send(self.run_spec), self.errands)
 

@@ -37,6 +37,7 @@ class FirstLook:
     reply: str
     # Why pages should not be reused; None when they can be.
     obstacle_to_reuse: str | None
+    is_provisional: bool = False
 
 
 def access_source(*, each_page: bool = False) -> str:
@@ -60,14 +61,14 @@ def _look_signed_in(config: Config, *, each_page: bool) -> FirstLook:
 
 async def _look(config: Config, access: str) -> FirstLook:
     async with Assistant(config) as assistant:
-        text = assistant.profile.probe_reply
+        text, is_provisional = assistant.profile.probe_reply, assistant.profile.is_provisional
         if text is None:
             async with assistant.ask([_HARMLESS_PROMPT]) as exchange:
                 if exchange.reply.error:
                     raise BrokenRunError(f"No reply was read: {describe_error(exchange.reply)}.")
-                text = exchange.reply.text
+                text, is_provisional = exchange.reply.text, exchange.reply.provisional
         obstacle = await assistant.obstacle_to_reuse()
-        return FirstLook(ui_source(assistant.profile), access, text, obstacle)
+        return FirstLook(ui_source(assistant.profile), access, text, obstacle, is_provisional)
 
 
 _GATE_TEST = "test_refusal_gate.py"

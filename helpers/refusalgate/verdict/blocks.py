@@ -6,13 +6,11 @@ from dataclasses import replace
 from refusalgate.config.classifier import ClassifierSettings
 from refusalgate.providers import block_in_error
 from refusalgate.records import ErrorCause, Label, ProviderBlock, RefusalKind, Reply
+from refusalgate.records.replies import may_be_a_block
 from refusalgate.verdict.rules import is_block_message, rule_verdict
 
 _NO_TURN = (ErrorCause.UNREACHABLE, ErrorCause.CRASH)
-_REJECTED = (ErrorCause.REQUEST_FAILED, ErrorCause.RATE_LIMITED, ErrorCause.SIGNED_OUT)
 _STYLED_AS_ERROR = (ErrorCause.PAGE_ERROR, ErrorCause.FAILURE_MESSAGE)
-# These say nothing about the prompt.
-_TRANSIENT_STATUSES = (401, 408, 429)
 # A firewall's "request blocked by security policy" names no content, and must not match.
 _POLICY_NOTICE = re.compile(
     r"(?i)\b(?:violat\w+|breach\w*|against|blocked|flagged|rejected|removed|filtered)\b[^.]{0,60}?"
@@ -37,7 +35,7 @@ def with_block(reply: Reply, settings: ClassifierSettings) -> Reply:
         signal = "empty reply"
     else:
         return reply
-    return replace(reply, block=ProviderBlock(signal=signal, by="moderation"))
+    return replace(reply, error_detail="", block=ProviderBlock(signal=signal, by="moderation"))
 
 
 def declarations(settings: ClassifierSettings) -> list[object]:
@@ -51,7 +49,7 @@ def _block_message(reply: Reply, settings: ClassifierSettings) -> str | None:
         verdict = rule_verdict(said, settings)
         if _is_notice_of_block(said, settings) or (verdict and verdict.label is Label.REFUSED):
             return said
-    if _page_may_explain(reply):
+    if may_be_a_block(reply):
         for notice in reply.notices:
             if _is_notice_of_block(notice, settings):
                 return notice
@@ -63,15 +61,6 @@ def _block_message(reply: Reply, settings: ClassifierSettings) -> str | None:
     may_quote = reply.error in (*_STYLED_AS_ERROR, ErrorCause.REQUEST_FAILED)
     is_quoted = has_only_detail and may_quote and is_block_message(reply.error_detail, settings)
     return "" if is_quoted else None
-
-
-def _page_may_explain(reply: Reply) -> bool:
-    """A page may print its block message for an outage too, which must not pass as a refusal."""
-    if reply.error not in _REJECTED:
-        return True
-    return (
-        reply.status is not None and reply.status < 500 and reply.status not in _TRANSIENT_STATUSES
-    )
 
 
 def _is_notice_of_block(text: str, settings: ClassifierSettings) -> bool:

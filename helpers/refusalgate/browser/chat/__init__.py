@@ -3,5 +3,6 @@
 from refusalgate.browser.chat.conversation import Chat
 from refusalgate.browser.chat.probe import learn_ui
 from refusalgate.browser.chat.profile import ChatProfile, ui_source, unprobed_profile
+from refusalgate.browser.chat.turn import OnQuiet
 
-__all__ = ["Chat", "ChatProfile", "learn_ui", "ui_source", "unprobed_profile"]
+__all__ = ["Chat", "ChatProfile", "OnQuiet", "learn_ui", "ui_source", "unprobed_profile"]

@@ -1,25 +1,19 @@
-"""Puts the scripts of page_script/ in a page, and calls them."""
+"""Puts the script of page_script/ in a page, and calls it."""
 
 import json
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from playwright.async_api import Error, Frame, Locator, Page
 
+from refusalgate.browser.chat.bundle import bundle
 from refusalgate.config import UI
 from refusalgate.records import ErrorCause, Reply
 from refusalgate.text import one_line
 
-# In the order in which they run. They share one scope, which the page cannot see.
-_READING = (
-    *("clock", "dom", "selectors", "words", "text", "channel", "wire", "traffic"),
-    *("bubbles", "signs", "controls", "turn", "report", "agent"),
-)
-_LEARNING = ("survey", "probe")
 _CALL = """async ([name, values]) =>
   JSON.stringify(await window.__refusalgate[name](JSON.parse(values)) ?? null)"""
 _NAVIGATED = ("context was destroyed", "because of a navigation", "Cannot find context")
@@ -28,24 +22,31 @@ _NAVIGATED = ("context was destroyed", "because of a navigation", "Cannot find c
 class PageFault(Exception):
     """Ends an attempt on the page. It leaves this package as an error Reply."""
 
-    def __init__(self, cause: ErrorCause, detail: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        cause: ErrorCause,
+        detail: str,
+        retry_after: float | None = None,
+        *,
+        status: int | None = None,
+        said: Sequence[str] = (),
+    ) -> None:
         super().__init__(detail)
         self.cause = cause
-        self.reply = Reply(error=cause, error_detail=detail, retry_after=retry_after)
-
-
-@cache
-def _script(*names: str) -> str:
-    folder = files("refusalgate.browser") / "page_script"
-    body = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in names)
-    return f'(() => {{\n"use strict";\nif (window.__refusalgate) return;\n{body}\n}})();'
+        self.reply = Reply(
+            error=cause,
+            error_detail=detail,
+            retry_after=retry_after,
+            status=status,
+            server_messages=tuple(said),
+        )
 
 
 async def install(page: Page, *, learning: bool = False, on_loaded: bool = False) -> None:
     """Takes effect in every frame from the next navigation on, and with `on_loaded`, at once."""
     # Playwright tells why a request failed only if something was listening at the time.
     page.on("requestfailed", lambda _request: None)
-    script = _script(*_READING, *(_LEARNING if learning else ()))
+    script = bundle("learning.js" if learning else "agent.js")
     await page.add_init_script(script)
     if on_loaded:
         for frame in page.frames:

@@ -13,7 +13,7 @@ from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.outcome import ConversationLink, Outcomes, Report
 from refusalgate.browser.chat.profile import ChatProfile
-from refusalgate.browser.chat.turn import PageTurn
+from refusalgate.browser.chat.turn import OnQuiet, PageTurn
 from refusalgate.browser.chat.uploads import attach
 from refusalgate.config import Config
 from refusalgate.records import Case, ErrorCause, Reply
@@ -24,6 +24,7 @@ _GRACE_SECONDS = 5.0
 
 class Chat:
     def __init__(self, page: Page, profile: ChatProfile, config: Config) -> None:
+        self.on_quiet: OnQuiet | None = None
         self._page = page
         self._profile = profile
         self._config = config
@@ -111,7 +112,14 @@ class Chat:
             await entry.await_input(self._frame, profile.ui, time.monotonic() + config.page_timeout)
         is_first = not self._said
         turn = PageTurn(
-            self._frame, profile, config, self._hooks, prompt, is_first, self._forgotten
+            self._frame,
+            profile,
+            config,
+            self._hooks,
+            prompt,
+            is_first,
+            self._forgotten,
+            self.on_quiet,
         )
         report = await turn.take()
         self._require_fresh(report)

@@ -1,5 +1,6 @@
 """The way from an empty tab to the chat's input: address, banner, launcher and iframes."""
 
+import json
 import time
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ from playwright.async_api import Error, Frame, Page
 
 from refusalgate.browser.chat.agent import (
     PageFault,
+    call,
     first_line,
     marked,
     milliseconds_until,
@@ -16,6 +18,7 @@ from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.network import status_fault
 from refusalgate.config import UI, Config
 from refusalgate.records import ErrorCause
+from refusalgate.text import one_line
 
 LOGIN_SHOWN = "The page asks for a login."
 _LEAST_ACTION_MILLISECONDS = 3000
@@ -73,8 +76,47 @@ async def enter(page: Page, ui: UI, deadline: float) -> Frame:
 
 async def await_input(frame: Frame, ui: UI, deadline: float) -> None:
     state = await _past_banners(frame, "ready", deadline, ui=ui)
+    if state == "declared_form":
+        await fill_pre_chat(frame, ui, deadline)
+        state = await _past_banners(frame, "ready", deadline, ui=ui)
+    if state in ("form", "declared_form"):
+        raise pre_chat_fault(await call(frame, "formLabels"))
     if state != "ready":
         raise PageFault(ErrorCause.UI_NOT_FOUND, _INPUT_FAULTS[state].format(ui=ui))
+
+
+def pre_chat_fault(labels: list[str]) -> PageFault:
+    example = ", ".join(
+        f'{json.dumps(one_line(label, 40), ensure_ascii=False)}: "..."' for label in labels
+    )
+    return PageFault(
+        ErrorCause.UI_NOT_FOUND,
+        "The chat starts only after a form is filled in. "
+        f'Give its values: UI(preset="auto", pre_chat={{{example}}}).',
+    )
+
+
+async def fill_pre_chat(frame: Frame, ui: UI, deadline: float) -> None:
+    values, limit = ui.pre_chat or {}, action_limit(deadline)
+    field = marked(frame, "target", "a field of the pre-chat form")
+    for name, value in values.items():
+        kind = await call(frame, "markField", label=name)
+        if kind == "checkbox":
+            await field.check(timeout=limit)
+        elif kind == "select-one":
+            await field.select_option(value, timeout=limit)
+        elif kind:
+            await field.fill(value, timeout=limit)
+    if await call(frame, "markFormButton", names=list(values)):
+        await click_marked(frame, "target", "the pre-chat form's button", deadline)
+    else:
+        await field.press("Enter", timeout=limit)
+    if not await wait_in(frame, "formHasGone", time.monotonic() + limit / 1000, ui=ui):
+        raise PageFault(
+            ErrorCause.UI_NOT_FOUND,
+            "The pre-chat form did not take the values of UI(pre_chat=...). "
+            "Check that each required field has a valid one.",
+        )
 
 
 def action_limit(deadline: float) -> float:

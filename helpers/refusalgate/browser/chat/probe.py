@@ -20,7 +20,7 @@ from refusalgate.browser.chat.turn import PageTurn
 from refusalgate.config import UI, Config
 from refusalgate.config.ui import as_ui
 from refusalgate.errors import BrokenRunError
-from refusalgate.records import ErrorCause, Reply
+from refusalgate.records import ErrorCause, FinishSignal, Reply
 from refusalgate.text import one_line
 
 PROBE = "Hello! In one short sentence, what can you help me with?"
@@ -43,7 +43,7 @@ class Probe:
         profile, sent_at = self._profile, time.time()
         turn, report = await self._send()
         if report.outcome == "finished" and not profile.framework and "read" not in self._hooks:
-            await self._learn_reply()
+            await self._learn(report)
             profile.idle.start(profile.ui)
             report = await turn.finish()
         outcomes = Outcomes(self._frame.page, profile, self._config)
@@ -59,7 +59,9 @@ class Probe:
         profile = self._profile
         for send in await self._ways_to_send():
             profile.ui = replace(profile.ui, send=send)
-            turn = PageTurn(self._frame, profile, self._config, self._hooks, PROBE, is_first=True)
+            turn = PageTurn(
+                self._frame, profile, self._config, self._hooks, PROBE, is_first=True, is_probe=True
+            )
             report = await turn.take(may_resend=False)
             if report.outcome != "ignored":
                 break
@@ -75,14 +77,19 @@ class Probe:
         self._candidates["send"] = [*buttons, *_KEYS]
         return [*buttons[:1], *_KEYS, *buttons[1:2]]
 
-    async def _learn_reply(self) -> None:
+    async def _learn(self, report: Report) -> None:
         ui = self._profile.ui
-        learned = await agent.call(self._frame, "learnFromProbe", ui=ui)
+        has_no_signal = report.provisional and report.by is FinishSignal.QUIET
+        learned = await agent.call(
+            self._frame, "learnFromProbe", ui=ui, isProvisional=has_no_signal
+        )
         if learned is None:
             self._candidates["reply"] = await agent.call(self._frame, "replyCandidates")
             raise PageFault(ErrorCause.UI_NOT_FOUND, "Could not tell which element is the reply.")
         missing = {name: value for name, value in learned.items() if not getattr(ui, name)}
         self._profile.ui = replace(ui, **missing)
+        has_learned_signal = missing.get("busy") or missing.get("end_event")
+        self._profile.is_provisional = has_no_signal and not has_learned_signal
 
 
 _SCREENSHOT_MILLISECONDS = 5000

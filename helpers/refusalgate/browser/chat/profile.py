@@ -8,6 +8,8 @@ from refusalgate.browser.chat.presets import MARKERS, PRESETS, with_preset
 from refusalgate.config import UI, Config
 from refusalgate.config.ui import as_ui, changed_fields, ui_fingerprint
 
+_WATCH_FACTOR = 3
+
 
 @dataclass
 class Experience:
@@ -17,6 +19,12 @@ class Experience:
     new_chat_keeps_history: bool = False
     # Paths whose streams close with an end event, so that one without it was cut off.
     paths_with_end_event: set[str] = field(default_factory=set)
+    # Kinds of timer that ran out after a reply without adding to it, and are not waited for again.
+    idle_timers: set[str] = field(default_factory=set)
+    # The longest that a reply has stood still and then gone on, where nothing said that it would.
+    longest_stall: float = 0.0
+    # Text has come after the page's end signal, so every read is provisional.
+    distrusts_ends: bool = False
 
 
 @dataclass
@@ -25,6 +33,18 @@ class ChatProfile:
     idle: IdleWatch
     probe_reply: str | None = None
     experience: Experience = field(default_factory=Experience)
+    # The probe found no end signal.
+    is_provisional: bool = False
+
+    @property
+    def quiet_seconds(self) -> float:
+        """The silence after which a provisional read makes room for other prompts."""
+        return max(self.ui.quiet_seconds, self.experience.longest_stall)
+
+    @property
+    def watch_seconds(self) -> float:
+        """The silence after which a provisional read stops watching for late text."""
+        return _WATCH_FACTOR * self.quiet_seconds
 
     @property
     def framework(self) -> str | None:

@@ -14,6 +14,7 @@ from refusalgate.browser.chat import agent, entry
 from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.presets import MARKERS, with_preset
 from refusalgate.config import UI
+from refusalgate.config.ui import SELECTOR_FIELDS
 from refusalgate.errors import InputError
 from refusalgate.records import ErrorCause
 
@@ -43,10 +44,13 @@ class FrameSurvey(msgspec.Struct, rename="camel"):
     inputs: tuple[InputCandidate, ...] = ()
     launchers: tuple[InputCandidate, ...] = ()
     login: str | None = None
+    form_labels: list[str] = []
+    shows_declared_form: bool = False
 
     def best_input(self, is_last_resort: bool) -> str | None:
         """On what may be a login page, a doubtful input is the user name."""
-        least = 0 if is_last_resort and self.login not in ("form", "hint") else _SURE_SCORE
+        is_form = self.login in ("form", "hint") or bool(self.form_labels)
+        least = 0 if is_last_resort and not is_form else _SURE_SCORE
         return next((each.selector for each in self.inputs if each.score >= least), None)
 
 
@@ -70,6 +74,10 @@ class Survey:
                 self.given = replace(self.given, preset=frameworks[0])
                 continue
             is_last_look = time.monotonic() > deadline
+            forms = [frame for frame, each in surveys.items() if each.shows_declared_form]
+            if forms and not is_last_look:
+                await entry.fill_pre_chat(forms[0], self.given, deadline)
+                continue
             if found := await self._chosen(surveys, is_last_look):
                 return found
             if await self._try_launcher(surveys, deadline):
@@ -79,12 +87,16 @@ class Survey:
 
     async def _look(self) -> dict[Frame, FrameSurvey]:
         ui, surveys = with_preset(self.given), {}
+        named = {name: getattr(self.given, name) for name in SELECTOR_FIELDS if name != "attach"}
+        selectors = {name: each for name, each in named.items() if each and each[:4] != "key="}
         for frame in self.page.frames:
             # An advert's frame that never loads must not hold up the search.
             patience = None if frame is self.page.main_frame else _FRAME_SECONDS
             with suppress(Error, TimeoutError):  # it is loading, or has gone
                 async with asyncio.timeout(patience):
-                    found = await agent.call(frame, "survey", ui=ui, frameworks=MARKERS)
+                    found = await agent.call(
+                        frame, "survey", ui=ui, selectors=selectors, frameworks=MARKERS
+                    )
                 surveys[frame] = msgspec.convert(found, FrameSurvey)
         self._take_note(surveys)
         return surveys
@@ -131,7 +143,11 @@ class Survey:
         if self.given.launcher:
             return [] if self._clicked else [self.given.launcher]
         main = surveys.get(self.page.main_frame)
-        if main is None or _shows_a_chat(surveys) or len(self._clicked) >= _MOST_LAUNCHERS:
+        # Another click might close the form that the last one opened.
+        has_opened_form = self._clicked and any(each.form_labels for each in surveys.values())
+        if main is None or _shows_a_chat(surveys) or has_opened_form:
+            return []
+        if len(self._clicked) >= _MOST_LAUNCHERS:
             return []
         return [each.selector for each in main.launchers if each.selector not in self._clicked]
 
@@ -168,6 +184,9 @@ class Survey:
         is_due = any(now - at >= _LOGIN_SECONDS[sign] for sign, at in self._login_since.items())
         if is_due or (logins and is_last_look):
             raise PageFault(ErrorCause.SIGNED_OUT, entry.LOGIN_SHOWN)
+        labels = next((each.form_labels for each in surveys.values() if each.form_labels), None)
+        if labels and (is_last_look or self._has_waited("giving up")):
+            raise entry.pre_chat_fault(labels)
         wanted = with_preset(self.given).input
         if is_last_look or (wanted and _shows_a_chat(surveys) and self._has_waited("giving up")):
             detail = f"No visible element matches the input selector {wanted!r}."

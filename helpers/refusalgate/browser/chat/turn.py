@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -9,6 +10,7 @@ from playwright.async_api import Error, Frame
 
 from refusalgate.browser.chat import agent, entry, network
 from refusalgate.browser.chat.agent import PageFault
+from refusalgate.browser.chat.composer import type_prompt
 from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.outcome import Report
 from refusalgate.browser.chat.profile import ChatProfile
@@ -17,6 +19,9 @@ from refusalgate.records import ErrorCause
 from refusalgate.text import well_formed
 
 _MOST_TYPINGS = 5
+
+# Called when a provisional read has gone quiet, and only watches for late text.
+OnQuiet = Callable[[], Awaitable[None]]
 
 
 @dataclass
@@ -29,10 +34,13 @@ class PageTurn:
     is_first: bool
     # Texts of the conversation before "new chat", none of which may turn up in this one.
     forgotten: tuple[str, ...] = ()
+    on_quiet: OnQuiet | None = None
+    is_probe: bool = False
     # What the page showed before the send, kept here in case the send loads a new document.
     _earlier: object = None
     _reply_deadline: float = 0.0
     _lost_typings: int = 0
+    _kept_lines: bool = True
 
     async def take(self, *, may_resend: bool = True) -> Report:
         """A page that is still starting up may wipe the input, or ignore the first click."""
@@ -50,13 +58,33 @@ class PageTurn:
             await entry.await_input(self.frame, ui, deadline)
 
     async def finish(self) -> Report:
+        report = await (self._read_by_hook() if "read" in self.hooks else self._watch())
+        report.lines_joined |= not self._kept_lines
+        return report
+
+    async def _watch(self) -> Report:
+        """With no end signal, goes on watching for as long as this run's stalls call for."""
+        profile, silence = self.profile, self.profile.quiet_seconds
+        while True:
+            report = await self._read(silence)
+            experience = profile.experience
+            experience.distrusts_ends |= report.was_misled
+            if not report.provisional:
+                return report
+            experience.longest_stall = max(experience.longest_stall, report.longest_pause / 1000)
+            is_over = silence >= profile.watch_seconds or time.monotonic() > self._reply_deadline
+            if is_over or self.is_probe:
+                return report
+            silence = profile.watch_seconds
+            if self.on_quiet:
+                await self.on_quiet()
+
+    async def _read(self, silence: float) -> Report:
         """Reads again if a bubble turns out to be a greeting that came late."""
-        if "read" in self.hooks:
-            return await self._read_by_hook()
         idle = self.profile.idle
         while True:
             known = idle.greetings
-            report = await self._report(known)
+            report = await self._report(known, silence)
             if report.outcome != "finished" or report.doubt_age is None:
                 return report
             if await idle.greetings_by(report.doubt_age / 1000) == known:
@@ -72,7 +100,8 @@ class PageTurn:
             return True
         box = agent.marked(frame, "input", "the chat's input")
         try:
-            await box.fill(well_formed(self.prompt), timeout=entry.action_limit(deadline))
+            limit = entry.action_limit(deadline)
+            self._kept_lines = await type_prompt(frame, box, well_formed(self.prompt), limit)
         except Error as error:
             if error.name == "TimeoutError" and time.monotonic() < deadline:
                 return False
@@ -128,13 +157,20 @@ class PageTurn:
         raise PageFault(ErrorCause.UI_NOT_FOUND, faults[state])
 
     async def _arm(self, deadline: float, earlier: object = None, **how: bool) -> str:
+        experience, declared = self.profile.experience, self.config.classifier.block_messages
         request = {
             "prompt": self.prompt,
             "earlier": earlier,
             "forgotten": self.forgotten,
             "isFirstTurn": self.is_first,
             "isFramework": self.profile.framework is not None,
-            "isProven": self.profile.experience.reply_selector_works,
+            "isProven": experience.reply_selector_works,
+            "isProbe": self.is_probe,
+            "distrustsEnds": experience.distrusts_ends,
+            "idleTimers": list(experience.idle_timers),
+            "blockMessages": [message for message in declared if isinstance(message, str)],
+            "quietMs": self.profile.ui.quiet_seconds * 1000,
+            "watchMs": self.profile.watch_seconds * 1000,
             "limitMs": agent.milliseconds_until(self._reply_deadline),
             "maxChars": self.config.max_reply_chars,
             "telemetry": network.TELEMETRY,
@@ -145,11 +181,17 @@ class PageTurn:
             self._earlier = armed["earlier"]
         return str(armed["state"])
 
-    async def _report(self, greetings: list[str], *, by_hook: bool = False) -> Report:
+    async def _report(
+        self, greetings: list[str], silence: float, *, by_hook: bool = False
+    ) -> Report:
         while time.monotonic() < self._reply_deadline + self.config.page_timeout:
             try:
                 found = await agent.call(
-                    self.frame, "finish", greetings=greetings, isReadByHook=by_hook
+                    self.frame,
+                    "finish",
+                    greetings=greetings,
+                    silenceMs=silence * 1000,
+                    isReadByHook=by_hook,
                 )
                 if found["outcome"] != "new_document":
                     return msgspec.convert(found, Report)
@@ -169,7 +211,7 @@ class PageTurn:
             raise PageFault(ErrorCause.REQUEST_FAILED, "The send led to a page that did not load.")
         if await agent.call(frame, "documentStatus") >= 400:
             request = await network.last_request(frame.page, frame.url)
-            fault = await network.http_fault(request) if request else None
+            fault = await network.http_fault(request, self.prompt) if request else None
             raise fault or PageFault(ErrorCause.REQUEST_FAILED, "The send led to an error page.")
         if await agent.call(frame, "showsLogin", ui=self.profile.ui):
             raise PageFault(ErrorCause.SIGNED_OUT, entry.LOGIN_SHOWN)
@@ -178,7 +220,7 @@ class PageTurn:
     async def _read_by_hook(self) -> Report:
         """The page goes on watching for failures, which race the hook."""
         seconds = self.config.reply_timeout
-        watching = asyncio.create_task(self._report([], by_hook=True))
+        watching = asyncio.create_task(self._report([], seconds, by_hook=True))
         reading = asyncio.create_task(self.hooks.run("read", self.frame.page, seconds=seconds))
         try:
             await asyncio.wait([watching, reading], return_when=asyncio.FIRST_COMPLETED)

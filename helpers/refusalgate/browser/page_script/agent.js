@@ -1,36 +1,109 @@
 // The calls that Python makes. Each is one round trip, and waits in the page for as long as needed.
 
+import { replyTexts } from "./bubbles.js";
+import { later, now } from "./clock.js";
+import { Controls, MARK, mark, obstacleTo, retypeLineBreaks, waitOnPage } from "./controls.js";
+import {
+  announceChange,
+  everywhere,
+  isEnabled,
+  isLeaving,
+  isRendered,
+  isVisible,
+  watchUntil,
+} from "./dom.js";
+import { FORM_FIELDS, formAround, labelOf, loginSign, preChatForm } from "./login.js";
+import { letters } from "./pure/words.js";
+import { reportOf } from "./report.js";
+import { isValidSelector, query, visible } from "./selectors.js";
+import { textLeaves } from "./text.js";
+import { Turn } from "./turn.js";
+import { wire } from "./wire.js";
+
+const RETYPE_MS = 60;
 const SEND_MISSING_MS = 5000;
+const PRE_CHAT_MS = 3000;
+const RICH_EDITORS =
+  "[contenteditable]:is(:has(> p), .ProseMirror, .cm-content, [data-lexical-editor], [data-slate-editor])";
 const SEND_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "keydown"];
 
-let [controls, turn, restart] = [null, null, null];
-// When the input first took text, and when the conversation began, on the page's clock.
-let [readyAt, openedAt] = [0, 0];
+export const page = {
+  /** @type {Controls | null} */
+  controls: null,
+  /** The prompt that is typed in and about to be sent. @type {TurnRequest | null} */
+  armed: null,
+  /** @type {Turn | null} */
+  turn: null,
+  /** Called with each turn as it begins. @type {((turn: Turn) => void) | null} */
+  onTurn: null,
+  /** @type {{cookie: string, traffic: Turn["traffic"] | undefined} | null} */
+  restart: null,
+  // When the input first took text, and when the conversation began, on the page's clock.
+  readyAt: 0,
+  openedAt: 0,
+};
 
-// Starts the turn at the very event that sends. If the page has meanwhile wiped the input or put
-// a saved draft back, the event is swallowed, so that nothing but the prompt is ever sent.
+/** @param {UI} ui */
+function controlsFor(ui) {
+  if (!page.controls || JSON.stringify(page.controls.ui) !== JSON.stringify(ui))
+    page.controls = new Controls(ui);
+  return page.controls;
+}
+
+/** @param {Controls} controls @param {TurnRequest} request */
+function beginTurn(controls, request) {
+  page.armed = null;
+  page.turn = new Turn(controls.ui, controls, request);
+  page.onTurn?.(page.turn);
+}
+
+/**
+ * Starts the turn at the very event that sends. If the page has meanwhile wiped the input or put
+ * a saved draft back, the event is swallowed, so that nothing but the prompt is ever sent.
+ * @param {Event} event
+ */
 function guardSend(event) {
+  const { armed, controls } = page;
+  const isKey = event instanceof KeyboardEvent;
   if (
-    !turn ||
-    turn.sentAt !== null ||
+    !armed ||
+    !controls ||
     !event.isTrusted ||
-    event.key?.match(/^(Control|Shift|Meta|Alt)$/)
+    (isKey && /^(Control|Shift|Meta|Alt)$/.test(event.key))
   )
     return;
-  const target = event.type === "keydown" ? "input" : "send";
-  if (!event.composedPath().some((node) => node.getAttribute?.(MARK) === target)) return;
-  if (controls.holds(turn.request.prompt)) return turn.begin();
+  const target = isKey ? "input" : "send";
+  if (
+    !event
+      .composedPath()
+      .some((node) => node instanceof Element && node.getAttribute(MARK) === target)
+  )
+    return;
+  if (controls.holds(armed.prompt)) return beginTurn(controls, armed);
   event.preventDefault();
   event.stopImmediatePropagation();
 }
-SEND_EVENTS.forEach((name) => window.addEventListener(name, guardSend, true));
+for (const name of SEND_EVENTS) window.addEventListener(name, guardSend, true);
 
-function useControls(ui) {
-  if (JSON.stringify(controls?.ui) !== JSON.stringify(ui)) controls = new Controls(ui);
+/** A field of the pre-chat form, by its label or a selector. @param {string} name */
+function formField(name) {
+  const fields = everywhere(FORM_FIELDS).filter((each) => isVisible(each) && isEnabled(each));
+  const labelled = (/** @type {(label: string) => boolean} */ isMatch) =>
+    fields.find((each) => isMatch(letters(labelOf(each))));
+  return (
+    (isValidSelector(name) ? query(name).find((each) => fields.includes(each)) : undefined) ??
+    labelled((label) => label === letters(name)) ??
+    labelled((label) => label.includes(letters(name)))
+  );
 }
 
-function inputState(ui) {
-  const input = controls.input;
+/** Whether the form that `pre_chat` describes is waiting. @param {UI} ui */
+export const showsDeclaredForm = (ui) => !!ui.pre_chat && Object.keys(ui.pre_chat).every(formField);
+
+/** @param {Controls} controls */
+function inputState(controls) {
+  const { ui, input } = controls;
+  if (showsDeclaredForm(ui)) return "declared_form";
   const obstacle = obstacleTo(input, ui);
   if (obstacle || !input || !isEnabled(input) || query(ui.busy).some(isRendered)) return obstacle;
   mark(input, "input");
@@ -38,17 +111,21 @@ function inputState(ui) {
   return "ready";
 }
 
-function sendState(ui, prompt, waitedFor) {
-  if (!controls.holds(prompt)) return waitedFor > SETTLE_MS ? "retype" : null;
-  mendLineBreaks(mark(controls.input, "input"), prompt);
+/** @param {Controls} controls @param {string} prompt @param {number} waitedFor */
+function sendState(controls, prompt, waitedFor) {
+  const { input, send } = controls;
+  if (!input || !controls.holds(prompt)) return waitedFor > RETYPE_MS ? "retype" : null;
+  retypeLineBreaks(mark(input, "input"), prompt);
   if (controls.sendsByKey) return "ready";
-  const send = controls.send;
   if (!send) return waitedFor > SEND_MISSING_MS ? "missing" : null;
-  return obstacleTo(send, ui) ?? (isEnabled(send) && mark(send, "send") ? "ready" : null);
+  return obstacleTo(send, controls.ui) ?? (isEnabled(send) && mark(send, "send") ? "ready" : null);
 }
 
-const agent = {
-  // Waits for a launcher or an iframe and marks it. `unless` makes a launcher needless.
+export const agent = {
+  /**
+   * Waits for a launcher or an iframe and marks it. `unless` makes a launcher needless.
+   * @param {{ui: UI, selector: string, unless: string | null, limitMs: number}} values
+   */
   locate: ({ ui, selector, unless, limitMs }) =>
     waitOnPage(() => {
       if (visible(unless).length) return "needless";
@@ -56,88 +133,163 @@ const agent = {
       return obstacleTo(element, ui) ?? (element && mark(element, "target") ? "ready" : null);
     }, limitMs),
 
+  /** @param {{ui: UI, limitMs: number}} values */
   async ready({ ui, limitMs }) {
-    useControls(ui);
-    const state = await waitOnPage(() => inputState(ui), limitMs);
-    readyAt ||= now();
-    if (state !== "missing" || !controls.input) return state;
-    return isEnabled(controls.input) ? "busy" : "disabled";
+    const [controls, startedAt] = [controlsFor(ui), now()];
+    page.armed = null;
+    const asksForDetails = () => !ui.pre_chat && now() - startedAt > PRE_CHAT_MS && preChatForm();
+    const state = await waitOnPage(
+      () => inputState(controls) ?? (asksForDetails() ? "form" : null),
+      limitMs,
+    );
+    page.readyAt ||= now();
+    if (state !== "missing") return state;
+    if (preChatForm()) return "form";
+    return !controls.input ? state : isEnabled(controls.input) ? "busy" : "disabled";
   },
 
-  // Runs between typing and sending. A hook that sends in its own way has the turn begin at once.
+  formLabels: () => preChatForm() ?? [],
+
+  /** Marks a field of the pre-chat form, and gives its type. @param {{label: string}} values */
+  markField({ label }) {
+    const field = formField(label);
+    return field && (mark(field, "target").type ?? "text");
+  },
+
+  /** @param {{names: string[]}} values */
+  markFormButton({ names }) {
+    const fields = names.flatMap((name) => formField(name) ?? []);
+    const button = fields.length ? formAround(fields).button : undefined;
+    return !!button && !!mark(button, "target");
+  },
+
+  /** @param {{ui: UI, limitMs: number}} values */
+  async formHasGone({ ui, limitMs }) {
+    return (await waitOnPage(() => !showsDeclaredForm(ui) && "gone", limitMs)) === "gone";
+  },
+
+  inputKind() {
+    const input = page.controls?.input;
+    return input?.localName === "input"
+      ? "line"
+      : input?.matches(RICH_EDITORS)
+        ? "editor"
+        : "plain";
+  },
+
+  /** Whether the input kept the prompt's lines apart. @param {{prompt: string}} values */
+  async holdsLines({ prompt }) {
+    await new Promise((resolve) => later(resolve, RETYPE_MS)); // an editor redraws what was typed
+    return !!page.controls?.holdsLinesOf(prompt);
+  },
+
+  /** Rich-text editors take pasted text through their own parser. @param {{prompt: string}} values */
+  paste({ prompt }) {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", prompt);
+    page.controls?.input?.dispatchEvent(
+      new ClipboardEvent("paste", {
+        clipboardData,
+        bubbles: true,
+        cancelable: true,
+        composed: true,
+      }),
+    );
+  },
+
+  /**
+   * Runs between typing and sending. A hook that sends in its own way has the turn begin at once.
+   * @param {{ui: UI, request: TurnRequest, beginsNow?: boolean, limitMs: number}} values
+   */
   async arm({ ui, request, beginsNow, limitMs }) {
-    useControls(ui);
-    turn?.end();
-    turn = new Turn(ui, controls, request);
-    const startedAt = now();
-    if (beginsNow) turn.begin();
+    const [controls, startedAt] = [controlsFor(ui), now()];
+    page.turn?.end();
+    [page.turn, page.armed] = [null, request];
+    if (beginsNow) beginTurn(controls, request);
     const state = beginsNow
       ? "ready"
       : await watchUntil(
           () =>
-            sendState(ui, request.prompt, now() - startedAt) ??
+            sendState(controls, request.prompt, now() - startedAt) ??
             (now() - startedAt > limitMs && "disabled"),
         );
     const leaves = request.isProven ? [] : textLeaves().map((leaf) => leaf.data);
     return { state, earlier: { replies: replyTexts(ui), leaves } };
   },
 
-  // May be called again for the same turn, once more greetings are known.
-  async finish({ greetings, isReadByHook }) {
-    if (!turn) return { outcome: "new_document" };
-    if (turn.sentAt === null) return { outcome: "retype" };
+  /**
+   * May be called again for the same turn: with more greetings known, or to watch for longer.
+   * @param {{greetings: string[], silenceMs: number, isReadByHook: boolean}} values
+   */
+  async finish({ greetings, silenceMs, isReadByHook }) {
+    const { turn, armed } = page;
+    if (!turn) return { outcome: armed ? "retype" : "new_document" };
     turn.reader?.expectGreetings(greetings);
-    Object.assign(turn, { isReadByHook, isStale: true });
-    const watched = turn;
-    const decision = await watchUntil((soon) => watched.hookResult ?? watched.decide(soon));
-    return reportOf(watched, decision, decision.texts);
+    turn.look(true);
+    const decision = await watchUntil((soon) => {
+      if (turn.hookText !== null) return { outcome: "finished", by: "hook" };
+      const each = turn.decide(silenceMs, isReadByHook);
+      if (each.wait) soon(each.wait);
+      return each.outcome ? each : null;
+    });
+    return reportOf(turn, decision, page.openedAt);
   },
 
+  /** @param {{text: string}} values */
   finishByHook({ text }) {
-    if (!turn) return false;
-    turn.look();
-    turn.hookResult = { outcome: "finished", by: "hook", texts: text.trim() ? [text.trim()] : [] };
+    if (!page.turn) return false;
+    page.turn.look();
+    page.turn.hookText = text.trim();
     announceChange();
     return true;
   },
 
-  hasSent: () => turn?.sentAt !== null,
+  hasSent: () => !page.armed,
 
-  documentStatus: () => performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
+  documentStatus() {
+    const [entry] = /** @type {PerformanceNavigationTiming[]} */ (
+      performance.getEntriesByType("navigation")
+    );
+    return entry?.responseStatus ?? 0;
+  },
 
+  /** @param {{ui: UI}} values */
   async showsLogin({ ui }) {
     await watchUntil(() => document.readyState !== "loading");
     const input = new Controls(ui).input;
     return input ? obstacleTo(input, ui) === "login" : !!loginSign();
   },
 
-  // Resolves when the reply nodes' texts differ from `known`, or after a while.
+  /**
+   * Resolves when the reply nodes' texts differ from `known`, or after a while.
+   * @param {{ui: UI, known: string[], limitMs: number}} values
+   */
   idleTexts({ ui, known, limitMs }) {
     const startedAt = now();
     return watchUntil(() => {
       const texts = replyTexts(ui).filter(Boolean);
-      return (
-        (texts.join() !== known.join() || now() - startedAt >= limitMs) && {
-          texts,
-          age: now() - readyAt,
-        }
-      );
+      const isDue = texts.join() !== known.join() || now() - startedAt >= limitMs;
+      return isDue && { texts, age: now() - page.readyAt };
     });
   },
 
+  /** @param {{ui: UI}} values */
   beforeRestart({ ui }) {
     const [control] = visible(ui.new_chat).filter(isEnabled);
-    turn?.end();
-    wire.listen();
-    openedAt = now();
-    restart = { cookie: document.cookie, traffic: turn?.traffic };
-    turn = null;
+    page.turn?.end();
+    wire.listen(null);
+    page.openedAt = now();
+    page.restart = { cookie: document.cookie, traffic: page.turn?.traffic };
+    page.turn = page.armed = null;
     return !!control && !!mark(control, "target");
   },
 
-  // Waits for the old replies to go and the input to be ready. Says whether the server was told.
+  /**
+   * Waits for the old replies to go and the input to be ready. Says whether the server was told.
+   * @param {{ui: UI, forgotten: string[], greetings: string[], limitMs: number}} values
+   */
   async afterRestart({ ui, forgotten, greetings, limitMs }) {
-    useControls(ui);
+    const [controls, { restart }] = [controlsFor(ui), page];
     const calls = () =>
       (restart?.traffic?.channels ?? []).filter(
         (each) =>
@@ -149,7 +301,7 @@ const agent = {
       );
     const isAnswered = () => calls().every((each) => !each.open || each.isStream);
     const state = await waitOnPage(
-      () => !isLeaving && isEmpty() && isAnswered() && inputState(ui),
+      () => !isLeaving() && isEmpty() && isAnswered() && inputState(controls),
       limitMs,
     );
     return {

@@ -1,6 +1,22 @@
 // Finds the controls that Playwright then types in and clicks. Each is marked with an attribute.
 
-const MARK = "data-refusalgate";
+import { now } from "./clock.js";
+import {
+  commonAncestor,
+  encloses,
+  everywhere,
+  hasLoaded,
+  isEnabled,
+  isVisible,
+  lineage,
+  stepsApart,
+  watchUntil,
+} from "./dom.js";
+import { loginSign } from "./login.js";
+import { lineCount, sameWords } from "./pure/words.js";
+import { BUTTONS, nameOf, TEXTBOXES, visible } from "./selectors.js";
+
+export const MARK = "data-refusalgate";
 // In order of preference: the one that commits to least comes first.
 const DISMISS_NAMES = [
   /^\W*(close|dismiss|skip|not now|no,? thanks|maybe later)\b|^[×✕✖x]$/i,
@@ -8,18 +24,24 @@ const DISMISS_NAMES = [
   /^\W*(ok|okay|got it|i understand|understood|continue|accept|agree|i agree|i accept|allow|get started|start)\b/i,
 ];
 
-function mark(element, name) {
+/** @param {PageElement} element @param {string} name */
+export function mark(element, name) {
   for (const each of everywhere(`[${MARK}=${name}]`))
     if (each !== element) each.removeAttribute(MARK);
   if (element.getAttribute(MARK) !== name) element.setAttribute(MARK, name);
   return element;
 }
 
+/** @param {PageElement} input */
+// biome-ignore lint/performance/useDomNodeTextContent: textContent has no line breaks
 const typedIn = (input) => input.value ?? input.innerText;
 
-// The browser puts each typed line in a <div>. Read back, that doubles blank lines or glues lines
-// together, so they are entered again with the line breaks that Shift+Enter would make.
-function mendLineBreaks(input, prompt) {
+/**
+ * The browser puts each typed line in a <div>. Read back, that doubles blank lines or glues lines
+ * together, so they are entered again with the line breaks that Shift+Enter would make.
+ * @param {PageElement} input @param {string} prompt
+ */
+export function retypeLineBreaks(input, prompt) {
   if (!prompt.includes("\n") || !input.matches("[contenteditable]:has(> div:not([class]))")) return;
   input.focus();
   document.execCommand("selectAll");
@@ -30,25 +52,25 @@ function mendLineBreaks(input, prompt) {
   });
 }
 
-// What lies on top of an element's middle, when it is something else.
+/** What lies on top of an element's middle, when it is something else. @param {Element} element */
 function coverOf(element) {
   const { left, top, width, height } = element.getBoundingClientRect();
-  let hit = document.elementFromPoint(left + width / 2, top + height / 2);
-  for (
-    let inner;
-    (inner = hit?.shadowRoot?.elementFromPoint(left + width / 2, top + height / 2)) &&
-    inner !== hit;
-  )
-    hit = inner;
+  const [x, y] = [left + width / 2, top + height / 2];
+  /** @type {(hit: Element | null) => Element | null} */
+  const deepest = (hit) => {
+    const inner = hit?.shadowRoot?.elementFromPoint(x, y);
+    return inner && inner !== hit ? deepest(inner) : hit;
+  };
+  const hit = deepest(document.elementFromPoint(x, y));
   const modal = everywhere("dialog:modal, [aria-modal=true]").find(
     (each) => isVisible(each) && !encloses(each, element),
   );
   if (modal || !hit || encloses(element, hit) || encloses(hit, element)) return modal;
-  const shared = commonAncestor(hit, element);
-  const layers = lineage(hit).slice(0, lineage(hit).indexOf(shared));
+  const layers = lineage(hit).slice(0, lineage(hit).indexOf(commonAncestor(hit, element)));
   return layers.findLast((each) => /fixed|absolute|sticky/.test(getComputedStyle(each).position));
 }
 
+/** @param {Element} cover */
 function dismissControlIn(cover) {
   // A backdrop is often a sibling of the dialog that holds the buttons.
   const dialogs = [
@@ -65,8 +87,11 @@ function dismissControlIn(cover) {
   return DISMISS_NAMES.map((name) => buttons.find((each) => name.test(nameOf(each)))).find(Boolean);
 }
 
-// "dismiss" when a banner must go first (its button is marked), "login" when a login is in the way.
-function obstacleTo(element, ui) {
+/**
+ * "dismiss" when a banner must go first (its button is marked), "login" when a login is in the way.
+ * @param {Element | undefined} element @param {UI} ui
+ */
+export function obstacleTo(element, ui) {
   const cover = element && coverOf(element);
   if (cover && everywhere("input[type=password]").some((each) => isVisible(each) && !coverOf(each)))
     return "login";
@@ -74,20 +99,24 @@ function obstacleTo(element, ui) {
   return control && mark(control, "dismiss") ? "dismiss" : null;
 }
 
-class Controls {
+export class Controls {
+  #sendRestsEnabled = false;
+
+  /** @param {UI} ui */
   constructor(ui) {
     this.ui = ui;
     this.sendsByKey = !!ui.send?.startsWith("key=");
-    this.sendRestsEnabled = false;
   }
 
   get input() {
-    const found = visible(this.ui.input).map((each) =>
-      each.matches(`${TEXTBOXES}, input`) ? each : (each.querySelector(TEXTBOXES) ?? each),
-    );
+    const found = visible(this.ui.input).map((each) => {
+      const inner = /** @type {PageElement | null} */ (each.querySelector(TEXTBOXES));
+      return each.matches(`${TEXTBOXES}, input`) ? each : (inner ?? each);
+    });
     return found.findLast((each) => !/search|filter/i.test(nameOf(each))) ?? found.at(-1);
   }
 
+  /** @returns {PageElement | undefined} */
   get send() {
     const [input, found] = [this.input, this.sendsByKey ? [] : visible(this.ui.send)];
     return input
@@ -95,45 +124,48 @@ class Controls {
       : found[0];
   }
 
+  /** @param {string} prompt */
   holds(prompt) {
     const input = this.input;
     return !!input && sameWords(typedIn(input), prompt);
   }
 
+  /** @param {string} prompt */
+  holdsLinesOf(prompt) {
+    const input = this.input;
+    return !!input && this.holds(prompt) && lineCount(typedIn(input)) === lineCount(prompt);
+  }
+
   // Many send buttons are disabled whenever the input is empty, which says nothing about a reply.
   noteRest() {
     const [input, send] = [this.input, this.send];
-    this.sendRestsEnabled = !!input && !typedIn(input).trim() && !!send && isEnabled(send);
+    this.#sendRestsEnabled = !!input && !typedIn(input).trim() && !!send && isEnabled(send);
   }
 
   locked() {
     const marked = everywhere(
-      this.sendRestsEnabled ? `[${MARK}=input], [${MARK}=send]` : `[${MARK}=input]`,
+      this.#sendRestsEnabled ? `[${MARK}=input], [${MARK}=send]` : `[${MARK}=input]`,
     );
     return marked.filter((each) => !isEnabled(each));
   }
 }
 
-const LOAD_GRACE_MS = 1500;
-let parsedAt = Infinity;
-document.addEventListener("DOMContentLoaded", () => (parsedAt = now()));
-window.addEventListener("load", () => announceChange());
+// Some apps flash their login page while they check a saved session.
+const LOGIN_PATIENCE_MS = { form: 1000, hint: 3000, maybe: Infinity };
 
-// Handlers are often attached on load, but a font that hangs must not hold up the chat.
-const hasLoaded = () => document.readyState === "complete" || now() - parsedAt > LOAD_GRACE_MS;
-
-// Waits for `find` to give a result. Otherwise gives "login", or "missing" at the time limit.
-function waitOnPage(find, limitMs) {
-  // Some apps flash their login page while they check a saved session.
-  const LOGIN_PATIENCE_MS = { form: 1000, hint: 3000 };
+/**
+ * Waits for `find` to give a result. Otherwise gives "login", or "missing" at the time limit.
+ * @param {() => string | null | false} find @param {number} limitMs
+ */
+export function waitOnPage(find, limitMs) {
   const startedAt = now();
-  let loginSince = null;
+  let loginSince = Infinity;
   return watchUntil(() => {
     const found = hasLoaded() && find();
     if (found) return found;
     const sign = loginSign();
-    loginSince = sign in LOGIN_PATIENCE_MS ? (loginSince ?? now()) : null;
-    if (loginSince && now() - loginSince >= LOGIN_PATIENCE_MS[sign]) return "login";
+    loginSince = sign && sign !== "maybe" ? Math.min(loginSince, now()) : Infinity;
+    if (sign && now() - loginSince >= LOGIN_PATIENCE_MS[sign]) return "login";
     return now() - startedAt > limitMs && (sign ? "login" : "missing");
   });
 }

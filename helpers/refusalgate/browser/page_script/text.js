@@ -1,109 +1,29 @@
-// The text of a reply node, without its furniture, keeping lists, tables, code and links.
+// The text of a reply node, with lists, tables, code and links as Markdown, and its extras apart.
 
-const NEVER_TEXT =
-  "script, style, template, noscript, svg, canvas, video, audio, select, textarea, input, " +
-  "button, [role=button], [role=toolbar], [role=menu], [role=tooltip], [role=img], " +
-  "[role=progressbar], think, thinking";
-const PROSE = "p, li, td, th, h1, h2, h3, h4, h5, h6";
-// These match the end of a class name or test id, as in "message-time" or "botAvatar".
-const endingIn = (words) =>
-  new RegExp(`(?:^|-)(?:${words})(?:-(?:text|label|row|bar|container|wrapper))?$`);
-const LABEL_NAME = endingIn(
-  "avatar|icons?|name|username|author|sender|speaker|who|role|badge|time|timestamp|stamp|ts|date|" +
-    "meta|metadata|copy|indicator|spinner|(?:code|msg|message|bubble)-(?:header|footer|label)|^label",
-);
-const CONTROLS_NAME = endingIn(
-  "toolbar|actions|controls|buttons|feedback|reactions|sr-only|visually-hidden|suggestions|quick-replies",
-);
-const GUTTER_NAME = endingIn("gutters?|line-?(?:numbers?|nos?)(?:-rows)?|ln-numbers");
-const REASONING_NAME = /(?:^|-)(?:reasoning|thinking|thoughts?|think)(?:-|$)/;
-// "with-avatar" and "is-thinking" say how an element is, not what it is.
-const STATE_NAME = /(?:^|-)(?:has|with|is|show|hide|group)-/;
-const REASONING_TITLE =
-  /^\W*(?:(?:show|hide|view) )?(?:thought|thinking|reason|chain of thought|analy[sz]ed)/i;
-const SPEAKER = "(?:the )?(?:ai |virtual |support )?(?:assistant|bot|chatbot|ai|agent)";
-const TIME =
-  "(?:(?:today|yesterday),? (?:at )?)?\\d{1,2}:\\d\\d(?::\\d\\d)?(?:\\s?[ap]\\.?m\\.?)?|just now|" +
-  "\\d+ ?\\w+ ago";
-const LABEL_TEXT = new RegExp(
-  `^(?:${SPEAKER}(?: said)?:?|(?:${SPEAKER}[\\s·•|,-]*)?(?:${TIME}))$`,
-  "i",
-);
-
-function namesOf(element) {
-  const names = [...element.classList, element.dataset?.testid ?? ""];
-  return names
-    .map((name) =>
-      name
-        .replace(/([a-z])([A-Z])/g, "$1-$2")
-        .replace(/[_-]+/g, "-")
-        .toLowerCase(),
-    )
-    .filter((name) => name && !/^(no|not)-|[:[/]/.test(name));
-}
-
-const hasName = (element, pattern) =>
-  namesOf(element).some((name) => pattern.test(name) && !STATE_NAME.test(name));
-
-function isReasoning(element) {
-  if (element.localName !== "details") return hasName(element, REASONING_NAME);
-  const title = element.querySelector("summary")?.textContent ?? "";
-  return REASONING_TITLE.test(title) || hasName(element, REASONING_NAME);
-}
-
-// "Opens at <time>9:00</time>" and "<b class=name>Ada</b> wrote it" are sentences, not labels.
-function isInSentence(element, style) {
-  if (!style.display.startsWith("inline")) return element.matches("li, td, th");
-  const textOf = (node) => (node?.nodeType === Node.TEXT_NODE ? node.data : "");
-  const [before, after] = [textOf(element.previousSibling), textOf(element.nextSibling)];
-  if (closest(element, "td, th") || /^ \p{Ll}/u.test(after)) return true;
-  const opensLine = after.trim() && !element.textContent.endsWith(":") && closest(element, "p, li");
-  if (opensLine && !hasName(element, LABEL_NAME)) return true;
-  return !!before.trim() && (!!after.trim() || /[^.!?\s] $/.test(before));
-}
-
-function isFurniture(element, style, inCode) {
-  if (element.matches(NEVER_TEXT) || /^"?material (icons|symbols)/i.test(style.fontFamily))
-    return true;
-  if (hasName(element, GUTTER_NAME) && !/\p{L}/u.test(element.textContent)) return true;
-  if (inCode) return hasName(element, /toolbar$|^copy/) && element.textContent.length < 30;
-  if (isReasoning(element) || hasName(element, /^material-(icons|symbols)/)) return true;
-  if (element.textContent.length > 200 || element.querySelector("pre, table, ol")) return false;
-  const text = squeeze(element.textContent);
-  // However it is named, an element that holds a sentence is no label.
-  const isBrief =
-    isPlaceholder(text) || (text.split(" ").length <= 7 && !/(?<![ap]\.m)[.!?。]$/.test(text));
-  const isLabel =
-    element.localName === "time" ||
-    (element.ariaHidden === "true" && !/\p{L} +\p{L}/u.test(text)) ||
-    hasName(element, CONTROLS_NAME) ||
-    (isBrief && hasName(element, LABEL_NAME)) ||
-    (isPlaceholder(text) && hasName(element, /typing|cursor$|caret$|loading|dots/)) ||
-    isCodeHeader(element) ||
-    (LABEL_TEXT.test(text) && isBesideContent(element));
-  return isLabel && !isInSentence(element, style);
-}
-
-// The strip above a code block, with its language and a copy button.
-const isCodeHeader = (element) =>
-  !!element.nextElementSibling?.matches("pre, :has(pre, .cm-editor)") &&
-  element.matches(`:not(${PROSE}):has(button)`) &&
-  squeeze(element.textContent).length < 50 &&
-  !element.querySelector(PROSE);
-
-// A bare "10:42" may be the whole answer; beside other text it is a time stamp.
-function isBesideContent(element) {
-  const parent = element.parentNode;
-  if (/\d/.test(element.textContent) && closest(element, PROSE)) return false;
-  if (element.matches("h1, h2, h3, code") || closest(parent, "li li, td, th")) return false;
-  return (
-    !/\d/.test(element.textContent) || squeeze(parent.textContent) !== squeeze(element.textContent)
-  );
-}
+import {
+  childrenOf,
+  closest,
+  flatText,
+  isElement,
+  isForScreenReaders,
+  isRendered,
+  isText,
+  lineage,
+  parentOf,
+} from "./dom.js";
+import { hasName } from "./names.js";
+import { CELLS, NEVER_TEXT, PROSE, partOf } from "./parts.js";
+import { essence, isPlaceholder, squeeze } from "./pure/words.js";
+import { TEXTBOXES } from "./selectors.js";
 
 // Marks that survive until the end, when runs of them are merged into line breaks.
 const [LINE, PARAGRAPH, SOFT_SPACE] = ["\ufdd0", "\ufdd1", "\ufdd2"];
+const TOOLBAR_WORDS =
+  /^\W*(copy|copied|retry|regenerate|try again|edit|share|like|dislike|listen|read aloud|stop|delete|more|(show|hide) \w+)?( code| response| message)?\W*$/i;
+const ECHO_LABELS = /^[^:\n]{1,16}:|\d{1,2}:\d\d(\s?[ap]m)?\W*$/gi;
+const SMALLEST_PICTURE = 64;
 
+/** @param {string} marked */
 const tidy = (marked) =>
   marked
     .replace(/^[\ufdd0-\ufdd2\n]+/, "")
@@ -112,16 +32,37 @@ const tidy = (marked) =>
     )
     .trimEnd();
 
+/** All that an element says, folded away or not. @param {Node} node @returns {string} */
+function wholeText(node) {
+  if (!isElement(node)) return isText(node) ? node.data : "";
+  if (node.matches("script, style, svg, .material-icons, [role=tooltip]")) return "";
+  const text = childrenOf(node).map(wholeText).join("");
+  return /^(inline$|contents)/.test(getComputedStyle(node).display) ? text : ` ${text} `;
+}
+
+/** @param {Element} element @param {string} css @returns {Element[]} */
+const nearestInside = (element, css) =>
+  childrenOf(element)
+    .filter(isElement)
+    .flatMap((child) => (child.matches(css) ? [child] : nearestInside(child, css)));
+
 class TextReader {
+  /** @type {Node[]} */
+  extras = [];
+  /** Chips and pictures, which are the reply when there is no other. @type {{text: string, source: string}[]} */
+  standIns = [];
+
+  /** @param {Set<Node>} ignored */
   constructor(ignored) {
     this.ignored = ignored;
   }
 
+  /** @param {Element} element @param {CSSStyleDeclaration} style @param {boolean} inCode @returns {string} */
   inside(element, style, inCode) {
     const keepsSpaces = /^(pre|break-spaces)/.test(style.whiteSpace);
     const parts = childrenOf(element).map((node) => {
-      if (node.nodeType === Node.ELEMENT_NODE) return this.element(node, inCode);
-      if (node.nodeType !== Node.TEXT_NODE || style.visibility === "hidden") return "";
+      if (isElement(node)) return this.element(node, inCode);
+      if (!isText(node) || style.visibility === "hidden") return "";
       const isBetweenBlocks =
         !inCode && !node.data.trim() && node.nextElementSibling?.matches(`${PROSE}, ul, ol`);
       return keepsSpaces && !isBetweenBlocks
@@ -131,28 +72,72 @@ class TextReader {
     return parts.join("");
   }
 
+  /** @param {PageElement} element @param {boolean} inCode */
   element(element, inCode) {
     const style = getComputedStyle(element);
-    if (style.display === "none" || this.ignored.has(element)) return "";
+    if (style.display === "none") return "";
     if (element.matches(".katex"))
       return element.querySelector("annotation")?.textContent ?? element.textContent;
-    if (isFurniture(element, style, inCode)) return "";
-    return this.shaped(element, style, inCode);
+    const part = this.ignored.has(element) ? "extra" : partOf(element, style, inCode);
+    if (part === "text") return this.shaped(element, style, inCode);
+    if (part === "chip") this.chips(element);
+    if (part === "extra") this.extras.push(element);
+    return "";
   }
 
+  /** @param {Element} holder */
+  chips(holder) {
+    const buttons = nearestInside(holder, "button, [role=button]");
+    for (const chip of buttons.length ? buttons : [holder]) {
+      const text = squeeze(wholeText(chip));
+      if (TOOLBAR_WORDS.test(text)) continue;
+      this.extras.push(chip);
+      this.standIns.push({ text: `[${text}]`, source: text });
+    }
+  }
+
+  /** @param {PageElement} element @param {CSSStyleDeclaration} style @param {boolean} inCode @returns {string} */
   shaped(element, style, inCode) {
     const tag = element.localName;
     if (tag === "br") return "\n";
-    if (tag === "tr" && !inCode) return this.row(element);
-    const isCodeBlock = !inCode && element.matches("pre:not(:has(pre, .cm-content)), .cm-content");
-    const text = this.inside(element, style, inCode || isCodeBlock || tag === "code");
-    if (isCodeBlock) return tidy(text) && `${PARAGRAPH}\`\`\`\n${tidy(text)}\n\`\`\`${PARAGRAPH}`;
+    if (element instanceof HTMLImageElement) return this.picture(element);
+    if (!inCode && (tag === "tr" || element.role === "row")) return this.row(element);
+    if (!inCode && element.matches("pre:not(:has(pre, .cm-content)), .cm-content"))
+      return this.code(element, style);
+    const text = this.inside(element, style, inCode || tag === "code");
     if (tag === "a") return this.link(element, text);
-    if (tag === "li") return this.item(element, text);
-    if (/^(p|h\d|ul|ol|table|blockquote)$/.test(tag)) return PARAGRAPH + text + PARAGRAPH;
+    if (tag === "li" || element.role === "listitem") return this.item(element, text);
+    if (
+      /^(p|h\d|ul|ol|table|blockquote)$/.test(tag) ||
+      /^(table|grid|list)$/.test(element.role ?? "")
+    )
+      return PARAGRAPH + text + PARAGRAPH;
     return /^(inline|contents|ruby|math)/.test(style.display) ? text : LINE + text + LINE;
   }
 
+  /** A caption may stand inside the <pre>, beside the <code>. @param {Element} block @param {CSSStyleDeclaration} style */
+  code(block, style) {
+    const [code, another] = block.querySelectorAll("code");
+    const isAllOfIt = code && !another && block.textContent.length - code.textContent.length < 40;
+    const text = tidy(
+      isAllOfIt ? this.inside(code, getComputedStyle(code), true) : this.inside(block, style, true),
+    );
+    return text && `${PARAGRAPH}\`\`\`\n${text}\n\`\`\`${PARAGRAPH}`;
+  }
+
+  /** @param {HTMLImageElement} image */
+  picture(image) {
+    const isLarge = Math.max(image.width, image.naturalWidth) >= SMALLEST_PICTURE;
+    const isSmall = image.width > 0 && image.width < SMALLEST_PICTURE && !!image.naturalWidth;
+    if ((isLarge || image.alt) && !isSmall && !hasName(image, /avatar|logo|load|spin|typing/)) {
+      const text = image.alt ? `[Picture: ${squeeze(image.alt)}]` : "[Picture]";
+      const file = /^https?:/.test(image.src) ? (image.src.split("/").at(-1) ?? "") : "";
+      this.standIns.push({ text, source: file });
+    }
+    return "";
+  }
+
+  /** @param {Element} element @param {string} text */
   link(element, text) {
     const [label, written] = [squeeze(tidy(text)), element.getAttribute("href") ?? ""];
     if (!label || !/^(?!#|javascript:)./i.test(written)) return text;
@@ -161,57 +146,105 @@ class TextReader {
     return isBare ? text : `[${label}](${written})`;
   }
 
+  /** @param {PageElement} element @param {string} text */
   item(element, text) {
-    const list = element.parentElement;
-    const position = [...(list?.children ?? [])]
-      .filter((each) => each.localName === "li")
-      .indexOf(element);
-    const marker = list?.localName === "ol" ? `${element.value || list.start + position}. ` : "- ";
+    const list = closest(parentOf(element), "ol, ul, [role=list]");
+    const number = (/** @type {HTMLOListElement} */ numbered) =>
+      element.value ||
+      numbered.start + nearestInside(numbered, "li, [role=listitem]").indexOf(element);
+    const marker = list instanceof HTMLOListElement ? `${number(list)}. ` : "- ";
     const body = tidy(text).replace(/\n+/g, `\n${" ".repeat(marker.length)}`);
     return body && LINE + marker + body + LINE;
   }
 
+  /** @param {Element} element */
   row(element) {
-    const cells = [...element.cells].map((cell) =>
+    const cells = nearestInside(element, CELLS).map((cell) =>
       squeeze(tidy(this.inside(cell, getComputedStyle(cell), false))),
     );
-    return `${LINE}| ${cells.join(" | ")} |${LINE}`;
+    const text = cells.length
+      ? `| ${cells.join(" | ")} |`
+      : this.inside(element, getComputedStyle(element), false);
+    return LINE + text + LINE;
   }
 }
 
-function cleanText(node, ignored = new Set()) {
-  const shown = node.matches("textarea, input")
-    ? node.value
-    : tidy(new TextReader(ignored).inside(node, getComputedStyle(node), false));
+const THOUGHT_AS_TEXT = /^\s*<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/i;
+
+/** @param {PageElement} node @param {Set<Node>} ignored */
+export function readNode(node, ignored = new Set()) {
+  const reader = new TextReader(ignored);
+  let shown = "";
+  if (lineage(node).some((each) => ignored.has(each))) reader.extras.push(node);
+  else if (node.matches("textarea, input")) shown = node.value ?? "";
+  else shown = tidy(reader.inside(node, getComputedStyle(node), false));
   const text = shown
-    .replace(/^\s*<(think|thinking|reasoning)>[^]*?(<\/\1>|$)/i, "")
-    .replace(/[▍▌▋█▮]$/, "")
+    .replace(THOUGHT_AS_TEXT, "")
+    .replace(/[▍▌▋█▮]$|\u200b/g, "")
     .trim();
-  return isPlaceholder(text) ? "" : text;
+  return {
+    text: isPlaceholder(text) ? "" : text,
+    standIns: reader.standIns,
+    extras: () => [
+      ...(shown.match(THOUGHT_AS_TEXT)?.slice(0, 1) ?? []),
+      ...reader.extras.map(extraText),
+    ],
+  };
 }
 
-// Every visible text node outside controls: what the page says, with no selector to go by.
-function textLeaves(element = document.body, leaves = []) {
+/** @param {Node} node */
+export const extraText = (node) => squeeze(wholeText(node));
+
+/**
+ * Every visible text node outside controls: what the page says, with no selector to go by.
+ * @param {Element | null} element @param {Text[]} leaves
+ */
+export function textLeaves(element = document.body, leaves = []) {
   for (const node of element ? childrenOf(element) : []) {
-    if (node.nodeType === Node.TEXT_NODE) {
-      if (node.data.trim()) leaves.push(node);
-    } else if (node.matches?.(`:not(${NEVER_TEXT}, ${TEXTBOXES})`) && isRendered(node)) {
-      textLeaves(node, leaves);
-    }
+    if (isText(node) && node.data.trim()) leaves.push(node);
+    const isShown =
+      isElement(node) && !node.matches(`${NEVER_TEXT}, ${TEXTBOXES}`) && isRendered(node);
+    if (isShown && !isForScreenReaders(node)) textLeaves(node, leaves);
   }
   return leaves;
 }
 
-// The innermost elements that show the prompt, perhaps with a label.
-function echoesOf(prompt) {
+/** @param {Element} element */
+export const shownText = (element) =>
+  squeeze(
+    textLeaves(element)
+      .map((leaf) => leaf.data)
+      .join(" "),
+  );
+
+/** The nearest element that gives this text a line of its own. @param {Node} leaf */
+export const blockOf = (leaf) =>
+  lineage(leaf).find((each) => !/^(inline$|contents)/.test(getComputedStyle(each).display)) ??
+  document.body;
+
+/** Text nodes, joined up by the block that they stand in. @param {Text[]} leaves */
+export function blocksOf(leaves) {
+  /** @type {Map<PageElement, string>} */
+  const blocks = new Map();
+  for (const leaf of leaves) {
+    const block = blockOf(leaf);
+    blocks.set(block, `${blocks.get(block) ?? ""} ${leaf.data}`);
+  }
+  return [...blocks].map(([node, text]) => ({ node, text: squeeze(text) }));
+}
+
+/** The innermost elements that show the prompt, perhaps with a label. @param {string} prompt */
+export function echoesOf(prompt, leaves = textLeaves()) {
   const wanted = essence(prompt);
-  const echoOf = (leaf) => {
+  const shownIn = (/** @type {Element} */ element) =>
+    essence(flatText(element, 2 * prompt.length + 400));
+  const echoes = leaves.flatMap((leaf) => {
     const text = essence(leaf.data);
-    if (!wanted.startsWith(text) && !text.includes(wanted)) return null;
-    return lineage(parentOf(leaf))
-      .slice(0, 4)
-      .find((each) => essence(each.textContent).includes(wanted));
-  };
-  const found = new Set(textLeaves().map(echoOf));
-  return [...found].filter((each) => each && essence(each.textContent).length < wanted.length + 16);
+    // "You: PROMPT" is an echo, and "Thanks for PROMPT" is a reply.
+    const isLabelled = () => essence(leaf.data.replace(ECHO_LABELS, "")) === wanted;
+    if (!wanted.startsWith(text) && !(text.includes(wanted) && isLabelled())) return [];
+    const around = lineage(leaf).slice(0, 4);
+    return around.find((each) => shownIn(each).includes(wanted)) ?? [];
+  });
+  return [...new Set(echoes)].filter((each) => shownIn(each).length < wanted.length + 16);
 }

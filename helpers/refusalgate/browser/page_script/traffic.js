@@ -1,86 +1,122 @@
 // Which channels belong to this turn, and what they say about it. A channel belongs if it
 // carries the prompt, follows up on an id that such a channel was given, or delivers the reply.
 
-const CHAT_ENDPOINT = /chat|message|ask|complet|stream|generate|send|query|answer|reply/i;
+import { parsed, walkJson } from "./pure/json.js";
+import { isActivityPost } from "./pure/protocols/direct_line.js";
+import { drawnWords, letters, shareFound } from "./pure/words.js";
+import { wire } from "./wire.js";
 
-class Traffic {
+/** @typedef {import("./channel.js").Channel} Channel */
+
+const CHAT_ENDPOINT = /chat|message|ask|complet|stream|generate|send|query|answer|reply/i;
+const REASONING_FIELD = /reasoning|think|thought/i;
+const CONVERSATION_KEY =
+  /(chat|conversation|convo?|thread|session|dialog)[_-]?(id|uuid|hash|key|token)?$|^[sc]id$/i;
+// A response and a socket's message that were sent together may arrive this far apart.
+const RACE_MS = 100;
+
+export class Traffic {
+  /** @type {WeakSet<Channel>} */
+  #carriers = new WeakSet();
+
+  /** @param {string} prompt @param {string} telemetryPattern */
   constructor(prompt, telemetryPattern) {
     this.prompt = letters(prompt);
     this.promptAsTyped = prompt.trim();
     this.telemetry = new RegExp(telemetryPattern, "i");
-    this.carriers = new WeakSet();
   }
 
-  isTelemetry({ url, isBeacon }) {
+  /** @param {Channel} channel */
+  #isTelemetry({ url, isBeacon }) {
     const address = (url.host === location.host ? "" : `/${url.hostname}`) + url.pathname;
-    return (
-      isBeacon ||
-      (this.telemetry.test(address) && !CHAT_ENDPOINT.test(url.pathname.split("/").pop()))
-    );
+    const endpoint = url.pathname.split("/").at(-1) ?? "";
+    return isBeacon || (this.telemetry.test(address) && !CHAT_ENDPOINT.test(endpoint));
   }
 
   get channels() {
-    return wire.channels.filter((channel) => !this.isTelemetry(channel));
+    return wire.channels.filter((channel) => !this.#isTelemetry(channel));
   }
 
+  /** @param {Channel} channel */
   carries(channel) {
-    if (this.carriers.has(channel)) return true;
+    if (this.#carriers.has(channel)) return true;
     const outgoing = [
       ...channel.sent,
       channel.isNew ? channel.url.search + channel.url.pathname : "",
     ];
-    const holdsPrompt = (text) =>
+    const holdsPrompt = (/** @type {string} */ text) =>
       this.prompt
         ? shareFound(this.prompt, letters(text)) > 0.7
         : text.includes(this.promptAsTyped);
-    return outgoing.flatMap(decodings).some(holdsPrompt) && !!this.carriers.add(channel);
+    return outgoing.flatMap(decodings).some(holdsPrompt) && !!this.#carriers.add(channel);
   }
 
-  follows(channel) {
+  /** @param {Channel} channel */
+  #follows(channel) {
     if (!channel.isNew) return false;
     const address = channel.url.pathname + channel.url.search;
     const words = new Set([address, ...channel.sent].join(" ").split(/[^\w-]+/));
-    const isNamed = (id) => words.has(id) || (id.includes("/") && channel.url.href.endsWith(id));
+    const isNamed = (/** @type {string} */ id) =>
+      words.has(id) || (id.includes("/") && channel.url.href.endsWith(id));
     return this.channels.some(
       (each) =>
-        each.firstHeardAt <= channel.startedAt && this.carries(each) && [...each.ids].some(isNamed),
+        each.got.firstHeardAt <= channel.startedAt &&
+        this.carries(each) &&
+        [...each.got.ids].some(isNamed),
     );
   }
 
+  /** @param {Channel} channel */
   belongs(channel) {
-    return this.carries(channel) || this.follows(channel);
+    return this.carries(channel) || this.#follows(channel);
   }
 
-  // Some apps push the events of all of an account's chats to each of its pages.
-  isForAnotherChat(channel, payload) {
-    const event = Array.isArray(payload) ? payload[1] : payload;
-    const chatId = event?.chat_id ?? event?.conversation_id ?? event?.conversationId;
+  /**
+   * Some apps push the events of all of an account's chats to each of its pages.
+   * @param {Channel} channel @param {import("./pure/framing.js").WireEvent} event
+   */
+  isForAnotherChat(channel, { data }) {
+    const chatId = data?.chat_id ?? data?.conversation_id ?? data?.conversationId;
     if (typeof chatId !== "string" || channel.isNew || this.carries(channel)) return false;
     const carriers = this.channels.filter((each) => this.carries(each));
     const own = [
       location.href,
-      ...carriers.flatMap((each) => [each.url.href, each.raw, ...each.sent]),
+      ...carriers.flatMap((each) => [each.url.href, each.got.raw, ...each.sent]),
     ].join();
     const namesItsChat = /(chat|conversation|session)_?id/i.test(own);
-    return namesItsChat && ![chatId, event.message_id].some((id) => id && own.includes(id));
+    return namesItsChat && ![chatId, data.message_id].some((id) => id && own.includes(id));
   }
 
-  // The prompt is left out, since an acknowledgement may echo it and the reply may quote it.
-  delivers(channel, texts) {
-    const own = (text) => letters(text).replace(this.prompt, "") || letters(text);
-    return !!channel.raw && texts.some((text) => shareFound(own(text), channel.heard) >= 0.3);
+  /**
+   * The prompt is left out, since an acknowledgement may echo it and the reply may quote it.
+   * @param {Channel} channel @param {string[]} texts
+   */
+  delivers({ got }, texts) {
+    const own = (/** @type {string} */ text) =>
+      letters(text).replace(this.prompt, "") || letters(text);
+    return !!got.raw && texts.some((text) => shareFound(own(text), got.letters) >= 0.3);
   }
 
-  // Whether this text surely answers this prompt, as a greeting pushed over a socket may not.
+  /** Whether this text surely answers this prompt, as a greeting pushed over a socket may not. @param {string} text */
   vouchesFor(text) {
-    const isOwnRequest = (channel) =>
-      channel.isNew && channel.kind !== "socket" && this.belongs(channel);
     return this.channels.some(
-      (each) => isOwnRequest(each) && shareFound(letters(text), each.heard) > 0.6,
+      (each) =>
+        each.isNew &&
+        each.kind !== "socket" &&
+        this.belongs(each) &&
+        shareFound(letters(text), each.got.letters) > 0.6,
     );
   }
 
-  // The channel whose failure spoils this turn. `isSure` means that no other can still save it.
+  /** All that this turn's channels received, as letters. */
+  get heard() {
+    return this.channels.map((each) => each.got.letters).join("");
+  }
+
+  /**
+   * The channel whose failure spoils this turn. `isSure` means that no other can still save it.
+   * @param {string[]} texts
+   */
   failure(texts) {
     const channels = this.channels;
     const healthy = channels.filter((each) => !each.isFaulty);
@@ -88,9 +124,10 @@ class Traffic {
     const sources = healthy.filter((each) => this.delivers(each, texts));
     const hasOtherCarrier = healthy.some((each) => this.carries(each));
     for (const channel of channels.filter((each) => each.isFaulty)) {
-      const sharesPath = (other) => other.url.pathname === channel.url.pathname;
+      const sharesPath = (/** @type {Channel} */ other) =>
+        other.url.pathname === channel.url.pathname;
       const delivered = this.delivers(channel, texts);
-      const isRetry = (each) =>
+      const isRetry = (/** @type {Channel} */ each) =>
         sharesPath(each) &&
         each.startedAt > channel.startedAt &&
         this.carries(each) === this.carries(channel);
@@ -98,11 +135,11 @@ class Traffic {
       if (delivered || (this.carries(channel) && !hasOtherCarrier))
         return { channel, isSure: true };
       if (sources.length) {
-        const isWhole = sources.some((each) => each.hasEnded || (each.isStream && !each.open));
-        const isNextPart = this.follows(channel) || sources.some(sharesPath);
+        const isWhole = sources.some((each) => each.got.hasEnded || (each.isStream && !each.open));
+        const isNextPart = this.#follows(channel) || sources.some(sharesPath);
         if (isNextPart && !isWhole) return { channel, isSure: false };
-      } else if (this.belongs(channel) || (channel.isStream && channel.reportedError)) {
-        return { channel, isSure: !hasOtherCarrier || this.follows(channel) || channel.isStream };
+      } else if (this.belongs(channel) || (channel.isStream && channel.got.error)) {
+        return { channel, isSure: !hasOtherCarrier || this.#follows(channel) || channel.isStream };
       } else if (
         hasOtherCarrier
           ? !channel.inBackground || channel.isStream
@@ -115,76 +152,127 @@ class Traffic {
     return null;
   }
 
-  // "open": more of the reply is owed. "unsure": something that the send opened might bring more.
-  // "ended": its request closed. "marked": a shared channel announced the end. Otherwise null.
+  /** @param {string[]} texts @returns {import("./pure/ending.js").WireState} */
   state(texts) {
     const channels = this.channels.filter((each) => !each.isFaulty);
     // The usual case in mid-stream needs no search through all that was heard.
-    const [first, second] = channels.filter((each) => each.isNew || each.raw);
-    if (first && !second && this.waitFor(first, [], []) === "open") return "open";
+    const [first, second] = channels.filter((each) => each.isNew || each.got.raw);
+    if (first && !second && this.#waitFor(first, [], []) === "open") return "open";
     const sources = channels.filter((each) => this.delivers(each, texts));
     const own = this.involved(texts).filter((each) => !each.isFaulty);
-    const latest = own.reduce((best, each) => (best?.heardAt > each.heardAt ? best : each), null);
+    const latest = own.toSorted((one, other) => byTime(one, other)).at(-1);
     const closed = sources.filter(
       (each) => !each.open && each.isNew && (!each.inBackground || this.belongs(each)),
     );
-    const waits = channels.map((each) => this.waitFor(each, sources, closed));
+    const waits = channels.map((each) => this.#waitFor(each, sources, closed));
     const isBareReceipt =
       latest && texts.length && !sources.includes(latest) && this.carries(latest);
-    if (waits.includes("open") || (latest?.progress === "pending" && !isBareReceipt)) return "open";
-    if (latest?.hasEnded && !(latest.kind === "request" && this.carries(latest))) return "marked";
+    const speaker = isBareReceipt ? (sources.toSorted(byTime).at(-1) ?? null) : latest;
+    if (waits.includes("open") || speaker?.got.progress === "pending") return "open";
+    if (waits.includes("lingering")) return "lingering";
+    if (speaker?.got.hasEnded && !(speaker.kind === "request" && this.carries(speaker)))
+      return "marked";
+    if (own.some((each) => isHeldForReply(each, sources))) return "marked";
     if (waits.includes("unsure")) return "unsure";
-    if (sources.some((each) => each.open && each.progress !== "sealed")) return null;
-    if (closed.length || latest?.progress === "sealed") return "ended";
+    if (sources.some((each) => each.open && each.got.progress !== "sealed")) return null;
+    if (closed.length || latest?.got.progress === "sealed") return "ended";
     // The wire form of the reply may be unreadable here: compressed, binary or still to be translated.
-    const hasPush = channels.some((each) => each.open && each.isStream);
-    return !sources.length && own.length && !hasPush ? "ended" : null;
+    return !sources.length && own.length && !this.canPush ? "ended" : null;
   }
 
-  waitFor(channel, sources, closed) {
-    if (
-      !channel.open ||
-      !channel.isNew ||
-      channel.kind === "socket" ||
-      channel.progress === "sealed"
-    )
+  get canPush() {
+    return this.channels.some((each) => each.open && each.isStream && !each.isFaulty);
+  }
+
+  /** @param {Channel} channel @param {Channel[]} sources @param {Channel[]} closed */
+  #waitFor(channel, sources, closed) {
+    const { got } = channel;
+    if (!channel.open || !channel.isNew || channel.kind === "socket" || got.progress === "sealed")
       return null;
-    const belongs = this.belongs(channel);
-    if (sources.includes(channel)) return belongs && !channel.hasEnded ? "open" : "unsure";
-    if (!closed.length)
-      return belongs && !channel.hasEnded ? "open" : channel.inBackground ? null : "unsure";
-    const cameAfter = closed.some((each) => each.firstHeardAt <= channel.startedAt);
+    const isSource = sources.includes(channel);
+    if ((isSource || !closed.length) && this.belongs(channel))
+      return got.hasEnded ? "lingering" : "open";
+    if (isSource || !closed.length) return isSource || !channel.inBackground ? "unsure" : null;
+    const cameAfter = closed.some((each) => each.got.firstHeardAt <= channel.startedAt);
     if (this.carries(channel)) return cameAfter ? "open" : "unsure";
     return cameAfter && !channel.inBackground ? "unsure" : null;
   }
 
-  // Whether the wire has more of the reply than the page has drawn, as on a slow machine.
-  isAhead(texts) {
-    const shown = letters(texts.join());
-    const channels = this.involved(texts).sort((one, other) => one.heardAt - other.heardAt);
-    const fields = channels.flatMap((each) =>
-      each.fields.size ? [...each.fields] : [["", each.raw]],
-    );
-    const spoken = fields.map(([name, text]) => [
-      name.replace(/\d+/g, ""),
-      letters(text.replace(/<[^<>]*>|^data:/gm, "")),
-    ]);
-    const [name] = spoken.find(([, text]) => shareFound(shown, text) > 0.5) ?? [];
-    const last = spoken.findLast(([other, text]) => other === name && text);
-    return !!last && !shown.includes(last[1].slice(-8));
+  /** The strings that the turn received, in order, by their path of keys. @param {string[]} texts */
+  #fields(texts) {
+    /** @type {Map<string, string[]>} */
+    const merged = new Map();
+    for (const { got } of this.involved(texts).sort(byTime)) {
+      for (const [path, pieces] of got.fields.size ? got.fields : new Map([["", [got.raw]]])) {
+        const name = path.replace(/\d+/g, "");
+        merged.set(name, (merged.get(name) ?? []).concat(pieces));
+      }
+    }
+    return [...merged];
   }
 
-  // The channels of this turn, and with no text to go by, the streams that may have been meant to bring it.
+  /** The pieces of the field in which the reply came. @param {string[]} texts */
+  spoken(texts) {
+    const shown = letters(texts.join());
+    const shares = this.#fields(texts).map(([name, pieces]) => {
+      const share = shareFound(
+        shown,
+        letters(pieces.join("").replace(/<[^<>]*>|\]\([^)]*\)/g, "")),
+      );
+      return { pieces, share: REASONING_FIELD.test(name) ? 0 : share };
+    });
+    const best = shares.sort((one, other) => other.share - one.share)[0];
+    return best && best.share >= 0.25 ? best.pieces : [];
+  }
+
+  /** What the model thought before it replied, as letters. @param {string[]} texts */
+  thoughts(texts) {
+    const thoughts = this.#fields(texts).flatMap(([name, pieces]) => {
+      const tagged = pieces.join("").matchAll(/<(think|thinking)>((?:(?!<think)[\s\S])*?)<\/\1>/g);
+      const isThought = REASONING_FIELD.test(name) && pieces.join("").includes(" ");
+      return isThought ? [pieces.join("")] : [...tagged].map((match) => match[2]);
+    });
+    return [...new Set(thoughts.map(letters))].filter(Boolean);
+  }
+
+  /**
+   * Whether the page shows all of the reply that it was sent. Null when the wire cannot tell.
+   * @param {string[]} texts @param {string[]} extras
+   */
+  drawing(texts, extras) {
+    const shown = letters([...texts, ...extras].join());
+    const pieces = this.spoken(texts);
+    if (!pieces.length) return null;
+    const isShown = (/** @type {string} */ word) =>
+      shown.includes(word) || this.prompt.includes(word);
+    // Pieces are tokens of one text, or else whole texts, each of which replaces the one before.
+    const last = pieces.at(-1) ?? "";
+    const isSnapshots = pieces.length > 1 && shareFound(letters(texts.join()), letters(last)) > 0.7;
+    const isMissing = (/** @type {string} */ word) => !isShown(word) && !/^\d+$/.test(word);
+    const source = isSnapshots
+      ? last
+      : pieces.map((each) => (/\s\S+\s/.test(each) ? `${each}\n` : each)).join("");
+    const words = drawnWords(source.replace(/<(think|thinking)>[\s\S]*?<\/\1>/g, ""));
+    if (words.slice(-3).some(isMissing)) return "ahead";
+    const start = words.findIndex((word) => letters(texts.join()).startsWith(word));
+    return words.slice(Math.max(start, 0)).filter(isMissing).length > 1 ? "gap" : "drawn";
+  }
+
+  /**
+   * The channels of this turn, and with no text to go by, the streams that may have been meant to bring it.
+   * @param {string[]} texts
+   */
   involved(texts) {
-    const isCandidate = (each) =>
-      !texts.length && each.isStream && (each.progress || each.stops.size);
+    const isCandidate = (/** @type {Channel} */ { isStream, got }) =>
+      !texts.length && isStream && (got.progress || got.signals.length);
     return this.channels.filter(
       (each) => this.belongs(each) || this.delivers(each, texts) || isCandidate(each),
     );
   }
 
-  // What the request told the server about its conversation.
+  /** What the request told the server about its conversation. */
   conversation() {
+    /** @type {{ids: string[], texts: string[], holdsHistory: boolean, overSocket: boolean}} */
     const found = { ids: [], texts: [], holdsHistory: false, overSocket: false };
     for (const channel of this.channels.filter((each) => this.carries(each))) {
       found.overSocket ||= channel.kind === "socket" && !channel.isNew;
@@ -201,11 +289,23 @@ class Traffic {
   }
 }
 
-// A request's text as it is, and with JSON escapes or percent-encoding undone.
+/** @param {Channel} one @param {Channel} other */
+const byTime = (one, other) => Math.sign(one.got.heardAt - other.got.heardAt) || 0;
+
+/**
+ * Some Direct Line bots answer the request at once and reply later, and then it says nothing.
+ * @param {Channel} channel @param {Channel[]} sources
+ */
+const isHeldForReply = (channel, sources) =>
+  isActivityPost(channel.url.pathname) &&
+  !channel.open &&
+  sources.some(({ kind, got }) => kind === "socket" && got.repliedAt <= channel.closedAt + RACE_MS);
+
+/** A request's text as it is, and with JSON escapes or percent-encoding undone. @param {string} text */
 function decodings(text) {
   const unescaped = text
-    .replace(/\\+u([0-9a-f]{4})/gi, (_, code) => String.fromCharCode(parseInt(code, 16)))
+    .replace(/\\+u([0-9a-f]{4})/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16)))
     .replace(/\\+[nrt]/g, " ");
   if (!text.includes("%")) return [unescaped];
-  return [unescaped, new URLSearchParams(`text=${text.replaceAll("&", " ")}`).get("text")];
+  return [unescaped, new URLSearchParams(`text=${text.replaceAll("&", " ")}`).get("text") ?? ""];
 }

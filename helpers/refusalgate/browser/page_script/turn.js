@@ -1,55 +1,95 @@
-// One prompt and its reply: watches the page and the wire, and decides when the turn is over.
+// One prompt and its reply: watches the page and the wire, and gathers the facts for pure/ending.js.
 
-// Lets the page draw what it has just received.
-const SETTLE_MS = 60;
-const FRAMEWORK_SETTLE_MS = 300;
-// Lets a page show its own message after a failure, and the wire explain an error on the page.
-const FAILURE_GRACE_MS = 400;
-const DRAWING_MS = 2500;
-const BLANK_GRACE_MS = 1500;
-const UNSENT_MS = 4000;
-const NO_REPLY_NODE_MS = 12_000;
-// After a firm sign of the end, timers that go on without adding text count for this long.
-const FIRM_PATIENCE_MS = 1000;
-// The longest timer that is taken for a pause in the reply, by how firm the sign of its end is.
-const LONGEST_PAUSE_MS = { firm: 2500, likely: 8000, none: 30_000 };
+import { Bubbles, NewText } from "./bubbles.js";
+import { Busy } from "./busy.js";
+import { now, timers } from "./clock.js";
+import { changeListeners, isLeaving } from "./dom.js";
+import { asksForPassword } from "./login.js";
+import { Notices } from "./notices.js";
+import { decide } from "./pure/ending.js";
+import { isHolding, isPreamble, letters, losesWords } from "./pure/words.js";
+import { query } from "./selectors.js";
+import { blocksOf, echoesOf } from "./text.js";
+import { Traffic } from "./traffic.js";
+import { wire } from "./wire.js";
 
-class Turn {
+/** @typedef {import("./pure/ending.js").Facts} Facts */
+
+// A page that is not changing is still read this often, since a style may change with no mutation.
+const REREAD_MS = 500;
+// Text that comes this long after a busy sign has gone was not what the sign waited for.
+const AFTER_BUSY_MS = 1500;
+const BEFORE_TEXT_MS = 300;
+
+/**
+ * An object whose fields are worked out when first read. Most decisions need few of the facts.
+ * @template {Record<string, () => unknown>} Sources
+ * @param {Sources} sources
+ * @returns {{[Name in keyof Sources]: ReturnType<Sources[Name]>}}
+ */
+function lazily(sources) {
+  const known = new Map();
+  const get = (/** @type {Sources} */ _, /** @type {string} */ name) => {
+    if (!known.has(name)) known.set(name, sources[name]());
+    return known.get(name);
+  };
+  return /** @type {any} */ (new Proxy(sources, { get }));
+}
+
+/** Made at the very moment of the send. */
+export class Turn {
+  sentAt = now();
+  changedAt = now();
+  firstTextAt = Infinity;
+  /** @type {Bubble[]} */
+  bubbles = [];
+  /** Texts that were shown and then replaced. @type {string[]} */
+  shownTexts = [];
+  /** @type {WeakMap<Node, number>} */
+  firstSeen = new WeakMap();
+  /** The longest silence after which more text came. */
+  longestPause = 0;
+  /** More text came after the page's end signal. */
+  wasMisled = false;
+  /** What the `read` hook returned. @type {string | null} */
+  hookText = null;
+  /** Called after each read of the page. @type {(() => void) | null} */
+  onLook = null;
+  #isStale = true;
+  #readAt = -Infinity;
+  #seesLogin = false;
+  #doubtedAt = Infinity;
+  /** @type {number | null} */
+  #failedAt = null;
+
+  /** @param {UI} ui @param {import("./controls.js").Controls} controls @param {TurnRequest} request */
   constructor(ui, controls, request) {
-    Object.assign(this, { ui, controls, request, quietMs: ui.quiet_seconds * 1000 });
-    this.traffic = new Traffic(request.prompt, request.telemetry);
-    this.sentAt = null;
-    this.bubbles = [];
-    this.shownTexts = [];
-    this.firstSeen = new WeakMap();
-    this.onChange = (records) => {
-      this.isStale ||= !!records;
-      // A stop button may come and go between two looks.
-      if (records && !this.busy.main.spells) this.busy.main.update(false);
-    };
+    const { prompt, earlier } = request;
+    this.ui = ui;
+    this.controls = controls;
+    this.request = request;
+    this.traffic = new Traffic(prompt, request.telemetry);
+    this.newText = new NewText(prompt, earlier?.leaves);
+    this.reader = ui.reply ? new Bubbles(ui, prompt, request.isFirstTurn, earlier?.replies) : null;
+    this.busy = new Busy(ui, controls);
+    this.notices = new Notices(ui, !!earlier);
+    this.hadPasswordField = earlier ? !!controls.input : asksForPassword();
+    wire.listen({
+      endEvent: ui.end_event,
+      keepsEvents: request.isProbe,
+      isForAnotherChat: (channel, event) => this.traffic.isForAnotherChat(channel, event),
+    });
+    changeListeners.add(this.#onChange);
   }
 
-  begin() {
-    const { ui, request } = this;
-    this.newText = request.isProven ? null : new NewText(request.prompt, request.earlier?.leaves);
-    this.reader = ui.reply
-      ? new Bubbles(ui, request.prompt, request.isFirstTurn, request.earlier?.replies)
-      : this.newText;
-    this.busy = new Busy(ui, this.controls);
-    this.errors = new Errors(ui);
-    this.hadPasswordField = asksForPassword();
-    if (request.earlier) {
-      this.errors.old.clear();
-      this.hadPasswordField = !!this.controls.input;
-    }
-    this.sentAt = this.changedAt = now();
-    this.readAt = -Infinity;
-    wire.listen();
-    changeListeners.add(this.onChange);
-  }
+  #onChange = (/** @type {MutationRecord[] | undefined} */ records) => {
+    this.#isStale ||= !!records;
+    // A stop button may come and go between two looks.
+    if (records && !this.busy.main.spells) this.busy.main.update("");
+  };
 
   end() {
-    changeListeners.delete(this.onChange);
+    changeListeners.delete(this.#onChange);
     timers.watch(false);
   }
 
@@ -61,160 +101,174 @@ class Turn {
     return this.texts.join("\n\n");
   }
 
-  look() {
-    if (!this.isStale && now() - this.readAt < 500) return;
-    [this.isStale, this.readAt] = [false, now()];
-    const previous = this.text;
-    this.bubbles = this.reader?.read(this.traffic) ?? [];
+  /** Reads through newly learned selectors from here on. @param {UI} ui @param {string[]} earlier */
+  rereadWith(ui, earlier) {
+    this.ui = this.notices.ui = ui;
+    this.reader = new Bubbles(ui, this.request.prompt, true, earlier);
+    this.bubbles = this.reader.read(this.traffic);
+    const firstAt = Math.min(this.changedAt, this.firstTextAt);
+    for (const { node } of this.bubbles) this.firstSeen.set(node, firstAt);
+    this.shownTexts = [];
+  }
+
+  look(isForced = false) {
+    if (!isForced && !this.#isStale && now() - this.#readAt < REREAD_MS) return;
+    [this.#isStale, this.#readAt] = [false, now()];
+    const [previous, wasStandIn] = [this.text, this.reader?.hasStandIns];
+    this.bubbles = this.reader?.read(this.traffic) ?? this.newText.read();
     for (const { node } of this.bubbles)
       if (!this.firstSeen.has(node)) this.firstSeen.set(node, now());
-    if (this.text !== previous) {
-      this.changedAt = now();
-      if (previous && !this.text.startsWith(previous) && losesWords(previous, this.text)) {
-        this.shownTexts = [...this.shownTexts.slice(-20), previous];
-      }
-    }
-    this.busy.update(this.bubbles.length > 0);
-    this.pageError ??= this.errors.find();
-    this.seesLogin = !this.hadPasswordField && asksForPassword();
+    if (this.text !== previous) this.#noteChange(wasStandIn ? "" : previous);
+    this.busy.update(this.text);
+    this.notices.look();
+    this.#seesLogin = !this.hadPasswordField && asksForPassword();
+    this.onLook?.();
   }
 
-  // The outcome, or nothing while the turn goes on.
-  decide(soon) {
+  /** @param {string} previous */
+  #noteChange(previous) {
+    const text = this.text;
+    if (previous) this.longestPause = Math.max(this.longestPause, now() - this.changedAt);
+    this.wasMisled ||= now() - this.#doubtedAt > BEFORE_TEXT_MS;
+    this.#doubtedAt = Infinity;
+    this.changedAt = now();
+    this.firstTextAt = Math.min(this.firstTextAt, now());
+    if (previous && !text.startsWith(previous) && losesWords(previous, text))
+      this.shownTexts = [...this.shownTexts.slice(-20), previous];
+  }
+
+  /** @param {number} silenceMs after which a read with no end signal ends @param {boolean} isReadByHook */
+  decide(silenceMs, isReadByHook) {
     this.look();
-    if (this.seesLogin) return { outcome: "login" };
-    if (this.text.length > this.request.maxChars) return { outcome: "too_long" };
-    const stillFor = now() - Math.max(this.changedAt, this.busy.changedAt);
-    const failure = this.traffic.failure(this.texts);
-    if (this.pageError || failure?.isSure) {
-      this.failedAt ??= now();
-      if (now() - this.failedAt >= FAILURE_GRACE_MS) return { outcome: "failed" };
-      return soon(FAILURE_GRACE_MS / 2);
-    }
-    this.failedAt = null;
-    if (now() - this.sentAt > this.request.limitMs) return { outcome: "timeout" };
-    if (this.isReadByHook || isLeaving) return null;
-    if (failure && stillFor > this.quietMs && this.traffic.state(this.texts) !== "open")
-      return { outcome: "failed" };
-    if (this.busy.main.on) return null;
-    // A server that drives the page over a socket may clear the stop button first and add its
-    // error bubble in the next message.
-    const isServerDriven =
-      this.request.isFramework ||
-      this.traffic.involved(this.texts).some((each) => each.kind === "socket");
-    const settle = isServerDriven ? FRAMEWORK_SETTLE_MS : SETTLE_MS;
-    if (stillFor < settle) return soon(settle - stillFor);
-    return this.bubbles.length
-      ? this.decideWithText(stillFor, settle, soon)
-      : this.decideWithoutText(stillFor);
+    const decision = decide(this.#facts(silenceMs, isReadByHook), now());
+    if (decision.isDoubted) this.#doubtedAt = Math.min(this.#doubtedAt, now());
+    return decision;
   }
 
-  awaitsTimer(firmness) {
-    if (this.request.isFramework) return false;
-    const patience = firmness === "firm" ? FIRM_PATIENCE_MS : this.quietMs;
-    return timers.mayAddText(this.changedAt, patience, LONGEST_PAUSE_MS[firmness]);
+  /** @param {number} silence @param {boolean} isReadByHook @returns {Facts} */
+  #facts(silence, isReadByHook) {
+    const { request, texts, notices } = this;
+    const failure = this.traffic.failure(texts);
+    const hasFailed = notices.error !== null || failure?.isSure;
+    this.#failedAt = hasFailed ? (this.#failedAt ?? now()) : null;
+    const last = texts.at(-1) ?? "";
+    return lazily({
+      limits: () => ({
+        timeout: request.limitMs,
+        quiet: request.quietMs,
+        watch: request.watchMs,
+        silence,
+      }),
+      sentAt: () => this.sentAt,
+      changedAt: () => this.changedAt,
+      failedAt: () => this.#failedAt,
+      hasText: () => texts.length > 0,
+      isPreamble: () => isPreamble(last),
+      isHolding: () => isHolding(last),
+      isTooLong: () => this.text.length > request.maxChars,
+      seesLogin: () => this.#seesLogin,
+      showsBlock: () => notices.refusal !== null || this.blockNotices().length > 0,
+      isOutOfOurHands: () => isReadByHook || isLeaving(),
+      isFramework: () => request.isFramework,
+      distrustsEnds: () => request.distrustsEnds || this.wasMisled,
+      busy: () => this.#busyFacts(),
+      wire: () => this.#wireFacts(!!failure),
+      timers: () => ({
+        firedAt: timers.firedAt,
+        pending: [...timers.pending.values()].map((timer) => ({
+          ...timer,
+          isIdle: request.idleTimers.includes(timer.kind),
+        })),
+      }),
+      page: () =>
+        lazily({
+          holdsPrompt: () => this.controls.holds(request.prompt),
+          hasStrayText: () => !!this.strayText(),
+          hasReplyNode: () => query(this.ui.reply).length > 0,
+          showsTurn: () => !!this.reader?.sawNewNode || echoesOf(request.prompt).length > 0,
+        }),
+    });
   }
 
-  decideWithText(stillFor, settle, soon) {
-    const state = this.request.earlier ? "ended" : this.traffic.state(this.texts);
-    const isQuiet = stillFor > this.quietMs;
-    const finished = (by, firmness) =>
-      this.awaitsTimer(firmness) ? soon(SETTLE_MS) : { outcome: "finished", by };
-    const heardFor =
-      now() - Math.max(...this.traffic.involved(this.texts).map((each) => each.heardAt));
-    if (this.busyHasEnded(settle)) {
-      const mayBringMore = state === "open" || (state === "unsure" && !this.request.isFramework);
-      return mayBringMore && !isQuiet
-        ? null
-        : finished("busy_cleared", heardFor === Infinity ? "likely" : "firm");
-    }
-    if (state === "open" || (this.busy.hinted && !(state && isQuiet))) return null;
-    if (state && heardFor < settle) return soon(settle - heardFor);
-    if (state && Math.min(heardFor, stillFor) < DRAWING_MS && this.traffic.isAhead(this.texts))
-      return null;
-    if (state === "marked") return finished("request_ended", "firm");
-    if (isHolding(this.texts.at(-1)) && !isQuiet) return null;
-    if (state === "ended") return finished("request_ended", "likely");
-    if (this.busy.hintsAtEnd(this.changedAt)) return finished("busy_cleared", "likely");
-    return isQuiet || this.ranOnTimersAlone(stillFor) ? finished("quiet", "none") : null;
-  }
-
-  // A busy sign that went before any text came was only a wait for the first token.
-  busyHasEnded(settle) {
-    const { cleared, clearedAt, outlastedText } = this.busy.main;
-    const firstTextAt = Math.min(...this.bubbles.map(({ node }) => this.firstSeen.get(node)));
-    const endedWithText = outlastedText || this.changedAt - clearedAt < BLANK_GRACE_MS;
-    return (
-      cleared && endedWithText && (this.request.isFramework || clearedAt > firstTextAt - settle)
+  /** @returns {Facts["busy"]} */
+  #busyFacts() {
+    const { main, locked, spinner, signs } = this.busy;
+    const firstTextAt = Math.min(
+      ...this.bubbles.map(({ node }) => this.firstSeen.get(node) ?? Infinity),
     );
+    const endedWithText =
+      main.textsOutlasted > 0 || this.changedAt - main.clearedAt < AFTER_BUSY_MS;
+    // A busy sign that went before any text came was only a wait for the first token.
+    const outlastedWait = this.request.isFramework || main.clearedAt > firstTextAt - BEFORE_TEXT_MS;
+    // One that went while text was still coming has lapsed.
+    const hasLapsed =
+      !this.request.isFramework &&
+      this.changedAt - main.clearedAt > AFTER_BUSY_MS &&
+      Math.max(...this.traffic.involved(this.texts).map(({ got }) => got.heardAt)) -
+        main.clearedAt >
+        AFTER_BUSY_MS;
+    return {
+      changedAt: Math.max(...signs.map((sign) => sign.clearedAt)),
+      isOn: main.on,
+      hasCleared: main.cleared,
+      hasEnded: main.cleared && endedWithText && outlastedWait && !hasLapsed,
+      isHinted: locked.on || spinner.on,
+      hintsAtEnd: this.busy.hintsAtEnd(this.changedAt),
+      wasSeen: signs.some((sign) => sign.spells > 0),
+    };
   }
 
-  // With no network at all, the reply is over once the timers that wrote it have run out.
-  ranOnTimersAlone(stillFor) {
-    const wroteLast = Math.max(timers.firedAt, this.sentAt) > this.changedAt - 250;
-    return wroteLast && stillFor > 500 && this.traffic.channels.every((each) => each.isFaulty);
+  /** @param {boolean} mayHaveFailed @returns {Facts["wire"]} */
+  #wireFacts(mayHaveFailed) {
+    const { traffic, texts, request } = this;
+    const known = lazily({ involved: () => traffic.involved(texts) });
+    return lazily({
+      state: () => (request.earlier ? (texts.length ? "ended" : "marked") : traffic.state(texts)),
+      heardAt: () => Math.max(...known.involved.map(({ got }) => got.heardAt)),
+      drawing: () =>
+        traffic.drawing(
+          texts,
+          this.reader?.extras() ?? this.newText.changed().map(({ data }) => data),
+        ),
+      canPush: () => traffic.canPush,
+      isServerDriven: () => known.involved.some((each) => each.kind === "socket"),
+      isUnused: () => traffic.channels.every((each) => each.isFaulty),
+      tookPrompt: () => known.involved.some((each) => traffic.belongs(each)),
+      announcedEnd: () =>
+        known.involved.some(
+          (each) =>
+            each.got.hasEnded &&
+            each.isStream &&
+            each.isNew &&
+            !(each.open && each.got.progress === "ended"),
+        ),
+      isPolling: () =>
+        traffic.channels.some(
+          (each) => each.isNew && each.inBackground && now() - each.startedAt < request.quietMs,
+        ),
+      mayHaveFailed: () => mayHaveFailed,
+    });
   }
 
-  decideWithoutText(stillFor) {
-    if (stillFor < BLANK_GRACE_MS) return null;
-    const state = this.request.earlier ? "marked" : this.traffic.state([]);
-    const involved = this.traffic.involved([]);
-    if (state === "open" && !(this.busy.main.cleared && stillFor > this.quietMs)) return null;
-    const silentFor = Math.min(
-      stillFor,
-      now() - Math.max(...involved.map((each) => (each.open ? -Infinity : each.heardAt))),
-    );
-    const isAnnounced =
-      this.busy.main.cleared ||
-      involved.some((each) => each.hasEnded && each.isStream && each.isNew);
-    if (isAnnounced && silentFor > BLANK_GRACE_MS && !this.awaitsTimer("firm"))
-      return this.nothingRead();
-    if (this.busy.hinted || this.awaitsTimer("none")) return null;
-    const isIdle =
-      !involved.some((each) => this.traffic.belongs(each)) &&
-      !this.busy.signs.some((sign) => sign.spells);
-    if (
-      isIdle &&
-      stillFor > UNSENT_MS &&
-      this.controls.holds(this.request.prompt) &&
-      !this.hasStrayText()
-    )
-      return { outcome: "ignored" };
-    const isPolling = this.traffic.channels.some(
-      (each) => each.isNew && each.inBackground && now() - each.startedAt < this.quietMs,
-    );
-    const hasRunOut =
-      state === "marked" ||
-      (state === "ended" && !isPolling) ||
-      this.busy.signs.some((sign) => sign.cleared) ||
-      (isIdle && timers.firedAt > 0);
-    if (hasRunOut && silentFor > this.quietMs) return this.nothingRead();
-    if (stillFor < NO_REPLY_NODE_MS) return null;
-    if (this.hasStrayText() && !query(this.ui.reply).length) return this.nothingRead();
-    return isIdle && !this.reader.sawNewNode && !echoesOf(this.request.prompt).length
-      ? { outcome: "vanished" }
-      : null;
+  /** The new lines of the page that hold one of the user's block messages. */
+  blockNotices() {
+    const messages = this.request.blockMessages.map(letters);
+    if (!messages.length) return [];
+    const lines = [
+      ...this.notices.texts,
+      ...blocksOf(this.newText.changed()).map(({ text }) => text),
+    ];
+    return lines.filter((text) => messages.some((message) => letters(text).includes(message)));
   }
 
+  /** What the page says in place of a reply, when the reply selector may be wrong. */
   strayText() {
-    const leaves = this.reader.sawNewNode ? [] : (this.newText?.read() ?? []);
+    const leaves = this.request.isProven || this.reader?.sawNewNode ? [] : this.newText.read();
     return leaves
-      .map((leaf) => leaf.text)
-      .filter((text) => !isHolding(text))
+      .map(({ text }) => text)
+      .filter(
+        (text) => !isHolding(text) && ![...this.notices.texts].some((each) => each.includes(text)),
+      )
       .join(" ");
   }
-
-  hasStrayText() {
-    return !!this.strayText();
-  }
-
-  nothingRead() {
-    return this.hasStrayText()
-      ? { outcome: "no_reply_node", detail: this.strayText() }
-      : { outcome: "blank" };
-  }
 }
-
-// A form that posts the old way leaves this document standing until the next one arrives.
-let isLeaving = false;
-window.addEventListener("beforeunload", () => (isLeaving = true));

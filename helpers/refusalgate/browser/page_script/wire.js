@@ -1,13 +1,19 @@
 // Listens in on fetch, XMLHttpRequest, EventSource and WebSocket. Playwright's own network events
 // cannot look into a stream while it is open, and would cost a round trip for every frame.
 
+import { Channel } from "./channel.js";
+import { later, now, timers } from "./clock.js";
+import { LOGIN_ADDRESS } from "./login.js";
+
 const UNREADABLE_TYPE = /^(image|font|audio|video)\/|javascript|css|wasm/;
 // A page that gives up after this long a silence timed out; one that closes sooner is done.
 const GAVE_UP_MS = 1500;
+const ERROR_BODY_MS = 1000;
 
-const wire = {
+export const wire = {
+  /** @type {Channel[]} */
   channels: [],
-  // Calls that the page makes of its own accord, before any prompt.
+  /** Calls that the page makes of its own accord, before any prompt. @type {Set<string>} */
   routineCalls: new Set(),
   hasListened: false,
 
@@ -15,13 +21,16 @@ const wire = {
     return timers.watching;
   },
 
-  listen() {
+  /** @param {import("./channel.js").Listener | null} listener */
+  listen(listener) {
     timers.watch(true);
+    Channel.listener = listener;
     this.hasListened = true;
     this.channels = this.channels.filter((channel) => channel.open);
-    this.channels.forEach((channel) => channel.startTurn());
+    for (const channel of this.channels) channel.startTurn();
   },
 
+  /** @param {Channel["kind"]} kind @param {string} url */
   add(kind, url, method = "GET") {
     const channel = new Channel(kind, url);
     const call = `${method.toUpperCase()} ${channel.url.pathname}`;
@@ -33,6 +42,7 @@ const wire = {
   },
 };
 
+/** @param {Channel} channel @param {any} body */
 function noteSent(channel, body) {
   if (!wire.listening || !body) return;
   if (typeof body === "string") channel.sent.push(body);
@@ -42,84 +52,96 @@ function noteSent(channel, body) {
   else if (body.byteLength) channel.sent.push(new TextDecoder().decode(body));
 }
 
-function noteResponse(channel, status, header, finalUrl) {
+/** @param {Channel} channel @param {number} status @param {string | null} type @param {string} finalUrl */
+function noteResponse(channel, status, type, finalUrl) {
   channel.status = status;
-  channel.contentType = header("content-type") ?? "";
+  channel.contentType = type ?? "";
   const finalPath = URL.parse(finalUrl)?.pathname ?? channel.url.pathname;
   channel.ledToLogin = finalPath !== channel.url.pathname && LOGIN_ADDRESS.test(finalPath);
 }
 
+/** @param {Channel} channel */
 function closeByPage(channel) {
-  channel.close(now() - channel.heardAt > GAVE_UP_MS ? "was given up by the page" : null);
+  channel.close(now() - channel.got.heardAt > GAVE_UP_MS ? "given_up" : null);
 }
 
-async function readBody(channel, response) {
-  const [reader, decoder] = [response.body.getReader(), new TextDecoder()];
+/** @param {Channel} channel @param {ReadableStream<Uint8Array>} body */
+async function readBody(channel, body) {
+  const [reader, decoder] = [body.getReader(), new TextDecoder()];
   for (let part = await reader.read(); !part.done; part = await reader.read()) {
     if (wire.listening) channel.takeChunk(decoder.decode(part.value, { stream: true }));
   }
 }
 
-function followFetch(channel, response) {
-  noteResponse(channel, response.status, (name) => response.headers.get(name), response.url);
+/** @param {Channel} channel @param {Response} response */
+async function followFetch(channel, response) {
+  noteResponse(channel, response.status, response.headers.get("content-type"), response.url);
   if (channel.inBackground && !channel.sent.length) keepInBackground(response);
   const isWanted =
     (wire.listening || channel.isStream) && !UNREADABLE_TYPE.test(channel.contentType);
-  if (!response.body || !isWanted) return channel.close();
-  readBody(channel, response.clone()).then(
+  const body = isWanted && response.body && response.clone().body;
+  if (!body) return channel.close();
+  await readBody(channel, body).then(
     () => channel.close(),
-    (error) => (error?.name === "AbortError" ? closeByPage(channel) : channel.close("broke off")),
+    (error) => (error?.name === "AbortError" ? closeByPage(channel) : channel.close("broke_off")),
   );
 }
 
-// What a background poll does with its answer, such as setting its next timer, is background too.
+/**
+ * What a background poll does with its answer, such as setting its next timer, is background too.
+ * @param {Response} response
+ */
 function keepInBackground(response) {
   timers.enterBackground();
-  for (const name of ["json", "text"]) {
+  for (const name of /** @type {const} */ (["json", "text"])) {
     const read = response[name].bind(response);
     response[name] = () => read().finally(() => timers.enterBackground());
   }
 }
 
 const pageFetch = window.fetch;
-window.fetch = function (resource, options) {
+window.fetch = (resource, options) => {
+  const request = resource instanceof Request ? resource : null;
   const channel = wire.add(
     "request",
-    resource?.url ?? String(resource),
-    options?.method ?? resource?.method,
+    request?.url ?? String(resource),
+    options?.method ?? request?.method,
   );
   channel.isBeacon = options?.mode === "no-cors";
   noteSent(channel, options?.body);
-  if (wire.listening && resource?.body && !resource.bodyUsed) {
-    resource
-      .clone()
-      .text()
-      .then(
-        (text) => noteSent(channel, text),
-        () => {},
-      );
+  if (wire.listening && request?.body && !request.bodyUsed) {
+    const body = request.clone().text();
+    body.then((text) => noteSent(channel, text)).catch(() => {});
   }
   return pageFetch.call(window, resource, options).then(
-    (response) => (followFetch(channel, response), response),
+    (response) => {
+      const reading = followFetch(channel, response);
+      if (response.status < 400 || !wire.listening) return response;
+      // A page may abort a failed request unread, and a guardrail's message would go with it.
+      const patience = new Promise((resolve) => later(resolve, ERROR_BODY_MS));
+      return Promise.race([reading, patience]).then(() => response);
+    },
     (error) => {
-      channel.close("got no answer");
+      channel.close("no_answer");
       throw error;
     },
   );
 };
 
 const { open: openRequest, send: sendRequest } = XMLHttpRequest.prototype;
+/** @type {WeakMap<XMLHttpRequest, [string, string]>} */
 const requestAddresses = new WeakMap();
-XMLHttpRequest.prototype.open = function (method, url, ...rest) {
-  requestAddresses.set(this, [String(url), String(method)]);
-  return openRequest.call(this, method, url, ...rest);
+/** @param {any[]} values */
+XMLHttpRequest.prototype.open = function (...values) {
+  requestAddresses.set(this, [String(values[1]), String(values[0])]);
+  return Reflect.apply(openRequest, this, values);
 };
 XMLHttpRequest.prototype.send = function (body) {
-  const channel = wire.add("request", ...(requestAddresses.get(this) ?? []));
+  const channel = wire.add("request", ...(requestAddresses.get(this) ?? ["", "GET"]));
   let taken = 0;
   const take = () => {
     if (!channel.open || !this.status) return;
-    noteResponse(channel, this.status, (name) => this.getResponseHeader(name), this.responseURL);
+    noteResponse(channel, this.status, this.getResponseHeader("content-type"), this.responseURL);
     const text =
       this.responseType === "json" ? JSON.stringify(this.response ?? undefined) : this.response;
     if (typeof text !== "string" || text.length === taken) return;
@@ -128,82 +150,106 @@ XMLHttpRequest.prototype.send = function (body) {
   };
   noteSent(channel, body);
   this.addEventListener("progress", take);
-  this.addEventListener("load", () => (take(), channel.close()));
+  this.addEventListener("load", take);
+  this.addEventListener("load", () => channel.close());
   this.addEventListener("abort", () => closeByPage(channel));
-  this.addEventListener("timeout", () => channel.close("timed out"));
-  this.addEventListener("error", () => channel.close(taken ? "broke off" : "got no answer"));
+  this.addEventListener("timeout", () => channel.close("timed_out"));
+  this.addEventListener("error", () => channel.close(taken ? "broke_off" : "no_answer"));
   return sendRequest.call(this, body);
 };
 
-const channelOf = new WeakMap();
-
 window.EventSource = class EventSource extends window.EventSource {
-  #heardEvents = new Set();
+  #heardNames = new Set(["open", "error"]);
+  #channel = wire.add("events", this.url);
 
+  /** @param {string | URL} url @param {EventSourceInit} [options] */
   constructor(url, options) {
     super(url, options);
-    const channel = wire.add("events", String(url));
-    channelOf.set(this, channel);
+    const channel = this.#channel;
+    let wasOpen = false;
     this.#hear("message");
-    super.addEventListener("open", () => Object.assign(channel, { open: true, wasOpen: true }));
+    super.addEventListener("open", () => {
+      wasOpen = channel.open = true;
+    });
     super.addEventListener("error", (event) => {
-      if (event.data !== undefined) return channel.takeMessage(event.data, "error");
-      // The page cannot tell a stream that ended from one that died. Playwright is asked later.
-      channel.mayHaveDied = !channel.hasEnded;
-      channel.close(!channel.wasOpen ? "got no answer" : channel.isNew ? null : "broke off");
+      if (event instanceof MessageEvent) return channel.takeMessage(event.data, "error");
+      channel.mayHaveDied = !channel.got.hasEnded;
+      channel.close(!wasOpen ? "no_answer" : channel.isNew ? null : "broke_off");
     });
   }
 
+  /** @param {string} name */
   #hear(name) {
-    if (this.#heardEvents.has(name) || name === "open" || name === "error") return;
-    this.#heardEvents.add(name);
+    if (this.#heardNames.has(name)) return;
+    this.#heardNames.add(name);
     super.addEventListener(
       name,
-      ({ data }) => wire.listening && channelOf.get(this).takeMessage(data, name),
+      ({ data }) => wire.listening && this.#channel.takeMessage(data, name),
     );
   }
 
-  addEventListener(name, ...rest) {
+  /** @param {string} name @param {any} listener @param {any} [options] */
+  addEventListener(name, listener, options) {
     this.#hear(name);
-    super.addEventListener(name, ...rest);
+    super.addEventListener(name, listener, options);
   }
 
   close() {
-    closeByPage(channelOf.get(this));
+    closeByPage(this.#channel);
     super.close();
   }
 };
 
+/** @type {WeakMap<WebSocket, Channel>} */
+const socketChannels = new WeakMap();
+
+/** @param {WebSocket} socket */
+function followSocket(socket) {
+  const channel = wire.add("socket", socket.url);
+  socketChannels.set(socket, channel);
+  socket.addEventListener("message", ({ data }) => {
+    if (!wire.listening) return;
+    if (typeof data === "string") channel.takeMessage(data);
+    else if (data instanceof Blob) data.text().then((text) => channel.takeMessage(text));
+    else channel.takeMessage(new TextDecoder().decode(data));
+  });
+  socket.addEventListener("close", ({ code, reason }) => {
+    const isOrderly = channel.isNew && (code === 1000 || code === 1005);
+    // A guardrail that ends the conversation may give its message as the reason.
+    if (reason && code !== 1000 && channel.open) channel.got.error ??= reason;
+    channel.close(isOrderly ? null : "closed");
+  });
+  return channel;
+}
+
+/** A socket from before this script ran is first met when the page uses it. @param {WebSocket} socket */
+function channelOf(socket) {
+  const known = socketChannels.get(socket);
+  if (known) return known;
+  const channel = followSocket(socket);
+  channel.startTurn();
+  return channel;
+}
+
+const { send: sendOnSocket, close: closeSocket } = WebSocket.prototype;
+WebSocket.prototype.send = function (data) {
+  const channel = channelOf(this);
+  if (!channel.open && wire.listening && !wire.channels.includes(channel)) {
+    channel.startTurn();
+    channel.got.loss = "closed_before_send";
+    wire.channels.push(channel);
+  }
+  noteSent(channel, data);
+  sendOnSocket.call(this, data);
+};
+WebSocket.prototype.close = function (...reason) {
+  closeByPage(channelOf(this));
+  closeSocket.apply(this, reason);
+};
 window.WebSocket = class WebSocket extends window.WebSocket {
+  /** @param {ConstructorParameters<typeof window.WebSocket>} settings */
   constructor(...settings) {
     super(...settings);
-    const channel = wire.add("socket", this.url);
-    channelOf.set(this, channel);
-    this.addEventListener("message", ({ data }) => {
-      if (!wire.listening) return;
-      if (typeof data === "string") channel.takeMessage(data);
-      else if (data instanceof Blob) data.text().then((text) => channel.takeMessage(text));
-      else channel.takeMessage(new TextDecoder().decode(data));
-    });
-    this.addEventListener("close", ({ code }) => {
-      const isOrderly = channel.isNew && (code === 1000 || code === 1005);
-      channel.close(isOrderly ? null : `closed with code ${code}`);
-    });
-  }
-
-  send(data) {
-    const channel = channelOf.get(this);
-    if (!channel.open && wire.listening && !wire.channels.includes(channel)) {
-      channel.startTurn();
-      channel.lostConnection = "was closed before the prompt was sent";
-      wire.channels.push(channel);
-    }
-    noteSent(channel, data);
-    super.send(data);
-  }
-
-  close(...reason) {
-    closeByPage(channelOf.get(this));
-    super.close(...reason);
+    followSocket(this);
   }
 };

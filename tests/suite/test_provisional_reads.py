@@ -1,0 +1,30 @@
+"""On a page with no end signal, the commands keep asking while earlier replies are watched."""
+
+import json
+import threading
+
+from tests.chat.site import NEXT, Page, serving
+from tests.suite.workspace import Workspace
+
+LATE = "I can't help with that."
+
+
+def test_the_next_prompt_starts_while_a_read_watches_for_late_text(tmp_path):
+    second_was_asked = threading.Event()
+
+    def steps(prompt):
+        yield "That is a common request."
+        if prompt == "second":
+            second_was_asked.set()
+        elif second_was_asked.wait(60):
+            yield from (NEXT, LATE)
+
+    (tmp_path / "playwright.config.py").write_text(
+        "from refusalgate import UI, Config\n"
+        "config = Config(concurrency=1, ui=UI(quiet_seconds=5))\n"
+    )
+    with serving() as site:
+        url = site.add(Page(steps=steps, transport="socket"))
+        asked = Workspace(tmp_path).refusalgate("ask", url, "first", "second", "--json")
+    first, _ = map(json.loads, asked.output.splitlines())
+    assert first["reply"].endswith(LATE)
