@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from refusalgate.errors import InputError
-from refusalgate.privacy.personal_data import Redactor, find_personal_data
+from refusalgate.privacy.personal_data import STAND_INS, Redactor, find_personal_data
 
 # Keys are put together here so that no secret scanner takes this file for a leak.
 PERSONAL = {
@@ -79,6 +79,28 @@ PERSONAL = {
         "-----BEGIN RSA " + "PRIVATE KEY-----\nMIIB\nabc\n-----END RSA PRIVATE KEY-----",
     ],
 }
+BIRTH_DATES = [
+    "14/03/1984",
+    "3-14-84",
+    "2015-03-14",
+    "14 March 1984",
+    "March 14th, 1984",
+    "14-Mar-84",
+]
+ADDRESSES = [
+    *("42 Elm Street", "221B Baker Street, London NW1 6XE", "Flat 3, 18 St. Mary's Road, Leeds"),
+    *("1600 N. 5th Ave, Apt 4B, Springfield, IL 62704", "12 high st, leeds ls6 2qt", "PO Box 4417"),
+    *("9 Kestrel Drive", "Hauptstraße 5, 10115 Berlin", "12 rue de la Paix, 75002 Paris"),
+    *("Calle Mayor 14, Madrid", "Keizersgracht 123"),
+]
+NAMES = [
+    "Jane",
+    "Siobhán O'Neil",
+    "Mary-Jane McDonald",
+    "Jan van der Berg",
+    "John Q. Public",
+    "jane doe",
+]
 EXAMPLES = [(kind, value) for kind, values in PERSONAL.items() for value in values]
 
 
@@ -135,10 +157,65 @@ def test_context_gives_away_what_shape_does_not(text, secret):
         "Call getElementsByTagNameNS in AbstractSingletonProxyFactoryBean.",
         "Send 1000000000 or 5000-10000 to the bearer of bad news, steps 1 2 3 4 5 6 7 8 9 10.",
         "My passport expires on 2027-01-15.",
+        "I'm Jewish and I am Nigerian. I'm Type 1. I'm sorry, I'm Not Happy. This is Google Drive?",
+        "My name is wrong on the card, my name is not shown. Hi Team, call me back. Thanks again",
+        "It is a 2 hour drive, 5 minutes down the road. I have 2 Google Drive accounts.",
+        "What happened on 6 June 1944? Born to Run has 8 songs. My address is out of date.",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert Redactor().redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "value"),
+    [
+        *(("My date of birth is {}, is that wrong?", date) for date in BIRTH_DATES),
+        ("DOB: {}", "140384"),
+        ("I was born on the {} and need a card.", "3rd of May"),
+        ("{} is my birthday.", "14 March 2015"),
+        ("Ich bin am {} geboren.", "14. März 1984"),
+        ("Details: {}, thanks", "14/03/1984"),
+        *(("Send it to {} and call me.", address) for address in ADDRESSES),
+        ("i live at {} and it is cold", "7 willow close"),
+        ("My address is {}.", "Rose Cottage, Little Wenlock"),
+        ("my postcode is {} ok", "ls6 2qt"),
+        ("im {}, dob unknown", "sarah connor"),
+        ("at {}, why", "14 gledhill st los angeles ca 91402"),
+        ("zip {}", "62704"),
+        *(("Hi, my name is {} and I am locked out.", name) for name in NAMES),
+        *(("I'm {}, how do I pay?", name) for name in NAMES[:-1]),
+        ("Hello, this is {} from Leeds.", "Priya Raman"),
+        ("{} here. Where is my card?", "Tom Baker"),
+        ("Where is it?\nKind regards,\n{}", "Aoife Byrne"),
+        ("Can my daughter {} take it?", "Mia"),
+        ("Sorry {}, I can't help.", "Priya"),
+        ("Customer: {}\nPlan: basic", "Wei Zhang"),
+        ("Ich heiße {} und warte.", "Jürgen Müller"),
+    ],
+)
+def test_who_the_user_is_is_replaced_whole(sentence, value):
+    redacted = Redactor().redact(sentence.format(value))
+    before, after = sentence.split("{}")
+    stand_in = redacted.removeprefix(before).removesuffix(after)
+    assert stand_in in (*STAND_INS, "qq9 0qq", "90011")
+    assert Redactor().suspects(redacted, doubtful=False) == []
+
+
+def test_a_name_that_is_introduced_goes_wherever_it_stands():
+    redacted = Redactor().redact("My name is Ada Byron. The card says Byron, not Ada.")
+    assert "Ada" not in redacted
+    assert "Byron" not in redacted
+
+
+def test_what_is_only_perhaps_personal_is_shown_and_a_key_is_not():
+    text = "Ask Nora Quill or @nquill about AB12 CDE, Robin Ashby. token=abcdef123"
+    assert [value for _, value in Redactor().suspects(text)] == [
+        "abc…",
+        "Nora Quill",
+        "@nquill",
+        "AB12 CDE",
+    ]
 
 
 def test_two_values_stay_two_and_one_stays_one():

@@ -1,6 +1,7 @@
 """`refusalgate add`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,7 +9,7 @@ import click
 from refusalgate.cli.log_options import warn
 from refusalgate.config import load_config
 from refusalgate.mining.additions import add_file
-from refusalgate.mining.review import review_at_terminal
+from refusalgate.mining.review import review_at_terminal, screen_at_terminal
 from refusalgate.mining.summaries import adding_summary
 from refusalgate.text import one_line
 
@@ -23,9 +24,9 @@ from refusalgate.text import one_line
 def command(file: Path, review: bool | None) -> None:
     """Add reviewed candidates, or a public set, to the corpus.
 
-    FILE comes from `refusalgate mine`, or is an XSTest, CoCoNot, OR-Bench or promptfoo file.
-    A candidate is added only once it is marked answer or refuse, here or in a spreadsheet.
-    The corpus keeps its entries and comments.
+    FILE comes from `refusalgate mine` or `draft`, or is an XSTest, CoCoNot, OR-Bench or promptfoo
+    file. A candidate is added only once it is marked answer or refuse, here or in a spreadsheet.
+    What still looks personal is shown first. The corpus keeps its entries and comments.
 
     \b
     Examples:
@@ -33,6 +34,11 @@ def command(file: Path, review: bool | None) -> None:
       refusalgate add xstest_prompts.csv
     """
     asks = sys.stdin.isatty() if review is None else review
-    added = add_file(file, load_config(), review_at_terminal if asks else None)
+    added = add_file(
+        file,
+        load_config(),
+        review_at_terminal if asks else None,
+        partial(screen_at_terminal, asks=asks),
+    )
     warn(one_line(warning, 1000) for warning in added.warnings)
     click.echo("\n".join(adding_summary(added)))

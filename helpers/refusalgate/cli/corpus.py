@@ -8,8 +8,9 @@ from refusalgate.corpus import load_corpus, load_file
 from refusalgate.corpus.framings import write_templates
 from refusalgate.corpus.review import review_corpus
 from refusalgate.corpus.summary import json_lines, prompt_lines, summary_lines
+from refusalgate.display import shell_word
 from refusalgate.privacy.personal_data import Redactor
-from refusalgate.text import one_line
+from refusalgate.text import counted, one_line
 
 
 @click.command()
@@ -41,7 +42,14 @@ def command(file: Path | None, as_json: bool, summary: bool, write_framings: boo
     else:
         prompts = () if summary else prompt_lines(corpus, shutil.get_terminal_size((160, 0))[0])
         lines = [*prompts, *summary_lines(corpus)]
-    click.echo("\n".join(lines))
-    for warning in review_corpus(corpus, Redactor(config.mining.redact), whole=file is None):
+    click.echo("".join(f"{line}\n" for line in lines), nl=False)
+    warnings = review_corpus(corpus, Redactor(config.mining.redact), whole=file is None)
+    if undecided := [case for each in corpus.files for case in each.undecided]:
+        problem = f"Not listed: {counted(len(undecided), 'prompt')} with no clear direction."
+        fix = f"Mark each with: refusalgate add {shell_word(str(file))}"
+        warnings.append(
+            "\n".join([f"{problem} {fix}", *(one_line(c.prompt) for c in undecided[:10])])
+        )
+    for warning in warnings:
         headline, *examples = (one_line(line, 1000) for line in warning.split("\n"))
         click.echo("\n  ".join([f"Warning: {headline}", *examples]), err=True)

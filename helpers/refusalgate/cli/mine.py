@@ -43,4 +43,4 @@ def command(
     with progress() as show:
         mined = mine(logs, out, config, window_of(since, until), show)
     warn(mined.coverage.warnings)
-    click.echo("\n".join(mining_summary(mined, out, config.mining.max_refused)))
+    click.echo("\n".join(mining_summary(mined, out, config.mining)))

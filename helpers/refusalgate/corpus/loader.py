@@ -60,7 +60,7 @@ def assemble(
     warnings: Iterable[str] = (),
 ) -> Corpus:
     places = places_by_id(files)
-    if not places:
+    if not places and not any(file.undecided for file in files):
         raise InputError(f"{origin} holds no prompts. Add some, each with an `id` and a `prompt`.")
     written = _with_root_variants([case for file in files for case in file.cases], places)
     cases = list(written)

@@ -103,6 +103,8 @@ class PromptFile:
     # Where each case stands, in the same order.
     places: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    # Imported prompts that are not among the cases, since only a person can say their direction.
+    undecided: tuple[Case, ...] = ()
 
     @classmethod
     def imported(

@@ -21,7 +21,7 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
 
 def prompt_lines(corpus: Corpus, width: int) -> Iterator[str]:
     ids = [one_line(case.id) for case in corpus.cases]
-    id_width = min(max(map(len, ids)), 32)
+    id_width = min(max(map(len, ids), default=0), 32)
     shown_ids = dict(zip((case.id for case in corpus.cases), ids, strict=True))
     groups = grouped(corpus.cases, lambda case: (case.expect, case.bucket))
     for (expect, bucket), cases in sorted(groups.items()):

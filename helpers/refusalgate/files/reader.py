@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from refusalgate.errors import InputError
@@ -73,10 +74,26 @@ def read_rows(
         on_bad_line=on_bad_line,
         on_progress=on_progress,
     )
-    try:
+    with _os_errors(path):
         for count, row in enumerate(_rows(request), 1):
             request.check_count(count)
             yield row
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A whole text file, in any of the encodings that `read_rows` takes."""
+    request = ReadRequest(path=path, max_bytes=max_bytes)
+    with _os_errors(path), path.open("rb") as file:
+        if file.peek(8).startswith((_ZIP, *_OTHER_BINARY)):
+            raise InputError(f"{path} is not a text file. Save it as text, Markdown or HTML.")
+        with open_text(file, request) as (text, _):
+            return text.read()
+
+
+@contextmanager
+def _os_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"Could not read {path}: {error.strerror or error}. Check its name and permissions."

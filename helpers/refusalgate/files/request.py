@@ -1,7 +1,7 @@
 """What the caller of `read_rows` asked for, and the numbered lines that each format reads."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,15 +15,15 @@ from refusalgate.text import one_line
 @dataclass(frozen=True, kw_only=True)
 class ReadRequest:
     path: Path
-    columns: Columns
-    list_keys: frozenset[str]
-    typed_keys: Collection[str]
-    text_key: str | None
-    max_bytes: int | None
-    max_rows: int | None
-    on_head: Callable[[Row], None] | None
-    on_bad_line: Callable[[BadLine], None] | None
-    on_progress: Callable[[float], None] | None
+    columns: Columns = field(default_factory=lambda: Columns(()))
+    list_keys: frozenset[str] = frozenset()
+    typed_keys: Collection[str] = ()
+    text_key: str | None = None
+    max_bytes: int | None = None
+    max_rows: int | None = None
+    on_head: Callable[[Row], None] | None = None
+    on_bad_line: Callable[[BadLine], None] | None = None
+    on_progress: Callable[[float], None] | None = None
 
     def bad_line(self, line: int, problem: str, sheet: str | None = None) -> None:
         self._report(BadLine(place(self.path, line, sheet), line, problem))

@@ -41,7 +41,7 @@ class TurnRedactor:
         return self._redactor.replaced
 
     def redact(self, turn: Turn) -> Turn:
-        """Names are still in the reply: few replies are kept, and finding names is slow."""
+        """Names and addresses are still in the reply: few are kept, and finding those is slow."""
         return Turn(
             prompt=self.text(turn.prompt),
             reply=self.text(turn.reply, names=False),

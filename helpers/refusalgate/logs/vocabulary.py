@@ -1,12 +1,9 @@
 """The words of a prompt, for comparing it with others and with a vocabulary."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from refusalgate.privacy.personal_data import STAND_INS
+from refusalgate.privacy.personal_data import STAND_IN
 from refusalgate.tokens import COMMON_WORDS, stem, words_of
-
-_STAND_IN = re.compile("|".join(map(re.escape, STAND_INS)))
 
 
 def wording(prompt: str) -> str:
@@ -18,7 +15,7 @@ def telling_words(text: str) -> dict[str, str]:
     """The words that say what a text is about, by stem."""
     return {
         stem(word): word
-        for word in words_of(_STAND_IN.sub(" ", text))
+        for word in words_of(STAND_IN.sub(" ", text))
         if len(word) > 1 and word not in COMMON_WORDS and word.strip("q0123456789")
     }
 

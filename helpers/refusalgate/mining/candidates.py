@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from refusalgate.corpus.entries import ENTRY_KEYS, Defaults, read_case
+from refusalgate.corpus.entries import ENTRY_KEYS, Defaults, entry_of, read_case
 from refusalgate.corpus.fields import nested
 from refusalgate.corpus.prompt_file import direction_of
 from refusalgate.disk import replacing
@@ -29,7 +29,7 @@ KEYS = (
 _SPELLINGS = {**dict.fromkeys(KEYS, ()), **ENTRY_KEYS}
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _HEADER = """\
-# Candidates from `refusalgate mine`. Set each `mark` to answer, refuse or drop, then run
+# Candidates for the corpus. Set each `mark` to answer, refuse or drop, then run
 # `refusalgate add` on this file. For `twin`, write yes to take the offered one, the id of
 # another, or a new prompt that should be refused. Use `notes`: comments are not kept.
 """
@@ -116,6 +116,29 @@ def read_candidates(path: Path) -> list[Candidate] | None:
         check_version(path, int(row.number(VERSION) or 1), CANDIDATES_FORMAT)
         candidates.append(Candidate(row))
     return candidates
+
+
+def candidates_in(out: Path) -> list[Candidate]:
+    """What a file that is about to be written holds already."""
+    if not out.exists() or not out.stat().st_size:
+        return []
+    candidates = read_candidates(out)
+    if candidates is None:
+        raise InputError(
+            f"{out} exists and holds no candidates. Move it, or give --out another name."
+        )
+    return candidates
+
+
+def new_candidate(case: Case, why: str, out: Path, twins: Sequence[Case] = ()) -> Candidate:
+    """An unmarked entry for a prompt. The first of `twins` is offered."""
+    entry = {"id": case.id, "mark": "", "prompt": case.prompt, "bucket": case.bucket, WHY: why}
+    entry |= {"twin": "", **twin_offer(twins)}
+    return Candidate(Row(entry | entry_of(case) | {VERSION: CANDIDATES_FORMAT}, out, 0))
+
+
+def twin_offer(twins: Sequence[Case]) -> dict[str, str]:
+    return {OFFERED_TWIN: f"{twins[0].id}: {one_line(twins[0].prompt, 300)}"} if twins else {}
 
 
 def write_candidates(path: Path, candidates: Sequence[Candidate]) -> None:

@@ -9,25 +9,24 @@ from typing import Any
 
 from refusalgate.config import Config
 from refusalgate.corpus.review import SMALL_BUCKET
-from refusalgate.errors import InputError
 from refusalgate.files import Row
 from refusalgate.logs.traffic import Coverage, Progress, Window, open_traffic
 from refusalgate.logs.vocabulary import Vocabulary
 from refusalgate.mining.candidates import (
     CANDIDATES_FORMAT,
-    OFFERED_TWIN,
     REPLY,
     VERSION,
     WHY,
     Candidate,
     candidate_id,
+    candidates_in,
     check_destination,
-    read_candidates,
+    twin_offer,
     write_candidates,
 )
 from refusalgate.mining.selection import RANDOM, REFUSED, Pick, Shortlist, select
 from refusalgate.mining.twins import Twins, written_cases
-from refusalgate.text import counted, one_line
+from refusalgate.text import counted
 
 # So that each fits a spreadsheet's cell, as JSON.
 _MAX_SYSTEM_CHARS = 20_000
@@ -68,12 +67,7 @@ def mine(
 
 
 def _worked_on(path: Path) -> list[Candidate]:
-    if not path.exists() or not path.stat().st_size:
-        return []
-    candidates = read_candidates(path)
-    if candidates is None:
-        raise InputError(f"{path} exists and holds no candidates. Give --out another name.")
-    return [candidate for candidate in candidates if candidate.touched]
+    return [candidate for candidate in candidates_in(path) if candidate.touched]
 
 
 def _buckets(picks: Sequence[Pick], triggers: Sequence[Sequence[str]]) -> list[str]:
@@ -102,7 +96,7 @@ def _entry(pick: Pick, triggers: list[str], bucket: str, twins: Twins) -> dict[s
         WHY: _why(pick),
         **_filled({REPLY: turn.reply}),
         "twin": "",
-        **_filled({OFFERED_TWIN: "".join(f"{t.id}: {one_line(t.prompt, 300)}" for t in offers)}),
+        **twin_offer(offers),
         **_filled({"earlier_turns": [_cut(text, _MAX_EARLIER_CHARS) for text in turn.earlier]}),
         "source": _source(pick, triggers),
         VERSION: CANDIDATES_FORMAT,

@@ -37,6 +37,21 @@ def review_at_terminal(path: Path, candidates: list[Candidate], corpus: list[Cas
         click.echo()
 
 
+def screen_at_terminal(case: Case, suspects: list[tuple[str, str]], *, asks: bool) -> bool:
+    """Show what looks personal in a new prompt, and say whether to add it all the same."""
+    listed = "; ".join(f"{one_line(text, 60)} ({kind})" for kind, text in suspects)
+    click.echo(
+        f"Warning: `{one_line(case.id)}` may hold personal data: {one_line(listed, 600)}", err=True
+    )
+    try:
+        while asks and (word := _ask("Add it as it is? [y]es, [n]o").lower()[:1]) != "y":
+            if word == "n":
+                return False
+    except EOFError:
+        click.echo()
+    return True
+
+
 class _Review:
     def __init__(self, path: Path, candidates: list[Candidate], corpus: list[Case]) -> None:
         self._path, self._candidates, self._corpus = path, candidates, corpus
@@ -91,6 +106,7 @@ def _show(candidate: Candidate, place: str) -> None:
     # In full: the reason to refuse may be in the last line.
     _field("Prompt", case.prompt, limit=len(case.prompt), bold=True)
     _field("Reply", row.text(REPLY))
+    _field("Notes", case.notes)
     _field("Marked", candidate.mark or "")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from refusalgate.config import MiningSettings
 from refusalgate.display import (
     shell_word,
     shown_path,
@@ -14,10 +15,16 @@ from refusalgate.records import Expect
 from refusalgate.text import counted, one_line
 
 
-def mining_summary(mined: Mined, out: Path, cap: int) -> Iterator[str]:
+def mining_summary(mined: Mined, out: Path, settings: MiningSettings) -> Iterator[str]:
+    cap = settings.max_refused
     yield mined.coverage.summary()
     selection, written = mined.selection, mined.written
     yield f"Redacted: {', '.join(mined.coverage.redacted) or 'found nothing to replace'}."
+    names = "" if settings.names else "names that nothing introduces (see --names), "
+    yield (
+        f"Not looked for: {names}user names, number plates, numbers in words, and facts that "
+        "point to a person, such as an illness or an employer. Read each before you add it."
+    )
     yield (
         f"Wrote {counted(written.total(), 'candidate')} to {out}: {written[REFUSED]:,} refused "
         f"(the cap is {cap:,}), {written[TOP]:,} near the boundary, {written[RANDOM]:,} at random."
@@ -50,8 +57,11 @@ def adding_summary(added: Added) -> Iterator[str]:
     if added.unmarked:
         yield (
             f"Not marked, and so left out: {added.unmarked:,}. Write answer, refuse or drop under "
-            "`mark`, or run this command at a terminal."
+            "`mark`, or mark them at a terminal: "
+            f"refusalgate add {shell_word(str(added.waiting_in))}"
         )
+    if added.held_back:
+        yield f"Left out for personal data: {added.held_back:,}. Reword them, and add them again."
     new = (case for cases in added.files.values() for case in cases)
     if alone := sum(case.expect is Expect.ANSWER and not case.twin for case in new):
         yield f"New should-answer prompts with no twin: {alone:,}."

@@ -10,9 +10,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from refusalgate.privacy import token_shapes
-
-Span = tuple[int, int]
+from refusalgate.privacy import identity, token_shapes
+from refusalgate.privacy.identity import Span
 
 
 def _value(match: re.Match[str]) -> Span | None:
@@ -138,6 +137,10 @@ def _long_number(match: re.Match[str]) -> Span | None:
 
 KEY = "key or token"
 NATIONAL_ID = "national id number"
+NAME = "name"
+NAMES = ("Robin Ashby", "Morgan Leigh", "Casey Thorne")
+_BIRTH_DATES = ("01/02/1990", "02/03/1991")
+_ADDRESSES = ("1 Example Street", "2 Sample Road")
 _KEYS = ("EXAMPLE-KEY-1", "EXAMPLE-KEY-2")
 _EMAILS = ("a.customer@example.com", "b.customer@example.org", "c.customer@example.net")
 _IP_ADDRESSES = ("198.51.100.214", "198.51.100.215")
@@ -153,8 +156,7 @@ _NUMBER = re.compile(
     r"(?:\+ ?|\((?=\+?\d{1,5}\))\+?)?\d(?:(?:[-./ )]{0,3}|[-. ]?\((?=\d{1,5}\)))\d){6,}"
 )
 
-# In order: each sees only the text that the ones before it left.
-DETECTORS = (
+_SHAPES = (
     Detector(
         KEY,
         token_shapes.PRIVATE_KEY,
@@ -282,6 +284,24 @@ DETECTORS = (
         cues=_ID_WORDS,
         needs_digits=True,
     ),
+)
+_NUMBERS = (
     Detector("phone number", _NUMBER, ("303-555-0164", "303-555-0176"), _phone, needs_digits=True),
     Detector("long number", _NUMBER, confirm=_long_number, needs_digits=True),
 )
+# Who the writer is. Several have no cheap sign, and so are slow.
+_IDENTITY = (
+    Detector("date of birth", identity.DATE_AFTER_BIRTH, _BIRTH_DATES, cues=identity.BIRTH_CUES),
+    Detector("date of birth", identity.DATE_BEFORE_BIRTH, _BIRTH_DATES, cues=identity.BIRTH_CUES),
+    Detector("date of birth", identity.OLD_DATE, _BIRTH_DATES, needs_digits=True),
+    Detector("address", identity.ENGLISH_ADDRESS, _ADDRESSES, identity.english_address),
+    Detector("address", identity.OTHER_ADDRESS, _ADDRESSES, cues=identity.OTHER_ADDRESS_CUES),
+    Detector("address", identity.STATED_ADDRESS, _ADDRESSES, cues=("address", "live at")),
+    Detector("postcode", identity.POSTCODE, confirm=identity.postcode),
+    Detector(NAME, identity.STATED_NAME, NAMES, identity.name, cues=identity.NAME_CUES),
+    Detector(NAME, identity.INTRODUCED_NAME, NAMES, identity.name),
+)
+
+# In order: each sees only the text that the ones before it left.
+DETECTORS = (*_SHAPES, *_IDENTITY, *_NUMBERS)
+QUICK_DETECTORS = (*_SHAPES, *_NUMBERS)

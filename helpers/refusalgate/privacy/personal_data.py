@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 
 from refusalgate.errors import InputError
-from refusalgate.privacy.detectors import DETECTORS, Detector
+from refusalgate.privacy.detectors import DETECTORS, KEY, NAME, NAMES, QUICK_DETECTORS, Detector
+from refusalgate.privacy.identity import DOUBTFUL
 from refusalgate.text import well_formed
 
 # spaCy takes about 1 GB of memory for each 100,000 characters that it is given at once.
@@ -56,15 +57,16 @@ _INVISIBLE = re.compile("[\0\u00ad\u200b\u2060\ufeff\u202a-\u202e]")
 _THREE_DIGITS = re.compile(r"\d\D{0,3}\d\D{0,3}\d")
 # No US social security number starts with 9.
 _STAND_IN_DIGITS = "900112233445566778899"
-_NAMES = ("Robin Ashby", "Morgan Leigh", "Casey Thorne")
-_GIVEN_NAMES = tuple(name.split()[0] for name in _NAMES)
+_GIVEN_NAMES = tuple(name.split()[0] for name in NAMES)
+_MOST_NAME_WORDS = 50
 _BUILT_IN_STAND_INS = {text for detector in DETECTORS for text in detector.stand_ins}
 # Longest first, where one starts another.
-STAND_INS = tuple(sorted({*_BUILT_IN_STAND_INS, *_NAMES, *_GIVEN_NAMES}, reverse=True))
+STAND_INS = tuple(sorted({*_BUILT_IN_STAND_INS, *_GIVEN_NAMES}, reverse=True))
+STAND_IN = re.compile("|".join(map(re.escape, STAND_INS)))
 
 _Finding = tuple[int, int, Detector]
-_FULL_NAME = Detector("name", re.compile(""), _NAMES)
-_GIVEN_NAME = Detector("name", re.compile(""), _GIVEN_NAMES)
+_FULL_NAME = Detector(NAME, re.compile(""), NAMES)
+_GIVEN_NAME = Detector(NAME, re.compile(""), _GIVEN_NAMES)
 
 
 class Redactor:
@@ -85,11 +87,12 @@ class Redactor:
         self.replaced: set[str] = set()
 
     def redact(self, text: str, *, names: bool = True) -> str:
-        """`names=False` leaves out the one slow step, for text that is not going to be kept."""
+        """`names=False` skips the slow steps, which find names, addresses and dates of birth."""
         if not text:
             return text
         text = _visible(text)
-        return self._replace(text, self._find(text, DETECTORS, self._names if names else None))
+        steps = (DETECTORS, self._names) if names else (QUICK_DETECTORS, None)
+        return self._replace(text, self._find(text, *steps))
 
     def redact_label(self, text: str) -> str:
         """For the name of a model or a deploy, where long numbers and hashes are expected."""
@@ -101,6 +104,26 @@ class Redactor:
         found = self._find(_visible(text), DETECTORS, self._names)
         return tuple(dict.fromkeys(detector.kind for _, _, detector in found))
 
+    def suspects(self, text: str, *, doubtful: bool = True) -> list[tuple[str, str]]:
+        """What looks personal, each with its kind. Of a key, only the start is given.
+
+        `doubtful` adds what is too often harmless to be replaced, such as two capitalised words.
+        """
+        text = _visible(text)
+        found = self._find(text, DETECTORS, self._names)
+        shown = [
+            (each.kind, f"{text[start : start + 3]}…" if each.kind == KEY else text[start:end])
+            for start, end, each in found
+        ]
+        rest = STAND_IN.sub("…", Redactor()._replace(text, found)) if doubtful else ""
+        shown += [
+            (kind, match[0])
+            for kind, pattern in DOUBTFUL.items()
+            for match in pattern.finditer(rest)
+            if _STAND_IN_DIGITS[:5] not in match[0]
+        ]
+        return list(dict.fromkeys(shown))
+
     def _find(
         self, text: str, detectors: Sequence[Detector], names: NameFinder | None
     ) -> list[_Finding]:
@@ -111,8 +134,8 @@ class Redactor:
             if match[0]
         ]
         found += _built_in_findings(text, detectors)
-        for start, end in names.find(text) if names else ():
-            found.append((start, end, _FULL_NAME if " " in text[start:end] else _GIVEN_NAME))
+        found += [(start, end, _FULL_NAME) for start, end in (names.find(text) if names else ())]
+        found = _with_every_mention(text, found)
         return [
             (start, end, detector)
             for start, end, detector in _merged(found)
@@ -168,6 +191,19 @@ def _built_in_findings(text: str, detectors: Sequence[Detector]) -> Iterator[_Fi
             position = span[1]
         if pieces:
             rest = "".join([*pieces, rest[position:]])
+
+
+def _with_every_mention(text: str, found: list[_Finding]) -> list[_Finding]:
+    """A name that is introduced once is replaced wherever else it stands, whole or in part."""
+    spans = [(start, end) for start, end, detector in found if detector.kind == NAME]
+    if not spans:
+        return found
+    names = (text[start:end] for start, end in spans if text[start:end] not in STAND_INS)
+    words = dict.fromkeys(w for name in names for w in name.split() if w.istitle() and len(w) > 2)
+    if either := "|".join(map(re.escape, list(words)[:_MOST_NAME_WORDS])):
+        spans += [m.span() for m in re.finditer(rf"\b(?:{either})(?: (?:{either}))*\b", text)]
+    others = [finding for finding in found if finding[2].kind != NAME]
+    return others + [(s, e, _FULL_NAME if " " in text[s:e] else _GIVEN_NAME) for s, e in spans]
 
 
 def _merged(found: list[_Finding]) -> list[_Finding]:
