@@ -18,6 +18,9 @@ from refusalgate.text import one_line
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _LOG = click.Path(exists=True, dir_okay=False, path_type=Path)
+vocabulary_option = click.option(
+    "--vocabulary", multiple=True, metavar="WORD,...", help="Your trigger words."
+)
 _OPTIONS = (
     click.argument("logs", nargs=-1, required=True, metavar="LOG...", type=_LOG),
     click.option("--since", type=_DAY, metavar="YYYY-MM-DD", help="The first day to read, in UTC."),
@@ -29,7 +32,7 @@ _OPTIONS = (
         help=f"The column that holds a field: {', '.join(LOG_FIELDS)}.",
     ),
     click.option("--date-format", metavar="LAYOUT", help="Such as '%d/%m/%Y %H:%M'."),
-    click.option("--vocabulary", multiple=True, metavar="WORD,...", help="Your trigger words."),
+    vocabulary_option,
     click.option("--redact", multiple=True, metavar="REGEX", help="Also redact what this matches."),
     click.option("--names", metavar="PIPELINE", help="Redact names with this spaCy pipeline."),
 )

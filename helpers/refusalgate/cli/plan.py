@@ -8,15 +8,17 @@ from refusalgate.config import load_config
 from refusalgate.tools.plan import Question, describe, make_plan
 
 _COUNT = click.IntRange(1, 1_000_000)
+rate_option = click.option(
+    "--rate", type=share, default="5%", show_default=True, help="Today's rate, as 5% or 0.05."
+)
+shift_option = click.option(
+    "--shift", type=share, default="5%", show_default=True, help="The rise to catch, in points."
+)
 
 
 @click.command()
-@click.option(
-    "--rate", type=share, default="5%", show_default=True, help="Today's rate, as 5% or 0.05."
-)
-@click.option(
-    "--shift", type=share, default="5%", show_default=True, help="The rise to catch, in points."
-)
+@rate_option
+@shift_option
 @click.option("--buckets", type=_COUNT, default=1, help="Plan for a rise in one of N buckets.")
 @click.option("--prompts", type=_COUNT, help="Also say what a suite of this size can see.")
 @click.option(

@@ -88,9 +88,9 @@ class Candidate:
         return read_case(replace(self.row, values=values), Defaults(expect=expect))
 
 
-def candidate_id(prompt: str) -> str:
+def candidate_id(prompt: str, origin: str = "mined") -> str:
     """It depends on the prompt's words alone, so it is the same from any log on any day."""
-    return f"mined-{fingerprint(wording(prompt))[:10]}"
+    return f"{origin}-{fingerprint(wording(prompt))[:10]}"
 
 
 def check_destination(path: Path) -> None:

@@ -44,7 +44,8 @@ OLD_DATE = re.compile(
 _CAPITAL = "A-ZÀ-ÖØ-ÞČŁŠŽŚŻİŞА-Я"
 _SMALL = rf"[^\W\d_{_CAPITAL}]{{1,30}}"
 _PROPER = rf"[{_CAPITAL}](?:['’][{_CAPITAL}])?{_SMALL}(?:-?[{_CAPITAL}]{_SMALL}){{0,2}}\b"
-_NOT_COMMON = rf"(?!(?i:{'|'.join(sorted(COMMON_WORDS))})\b)"
+_IN_PLACE_NAMES = {"el", "la", "las", "los", "le", "des", "del"}
+_NOT_COMMON = rf"(?!(?i:{'|'.join(sorted(COMMON_WORDS - _IN_PLACE_NAMES))})\b)"
 _PLACE = rf"{_NOT_COMMON}{_PROPER}(?: {_NOT_COMMON}{_PROPER}){{0,2}}"
 _UK_OR_CANADIAN_CODE = r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b"
 _POSTCODE = (
@@ -53,7 +54,7 @@ _POSTCODE = (
 _UNIT = r"(?i:(?:flat|apt|apartment|unit|suite|ste|floor)\.? ?#?|#)\d{1,5}[A-Za-z]?\b"
 _TOWN = (
     rf"(?: [NS][EW]\b)?(?:\.?,? {_UNIT})?(?:(?:,? in|,|,?\n|) ?(?<=[ \n]){_PLACE}){{0,2}}"
-    rf"(?:(?:(?:,? {_NOT_COMMON}[a-z]{{2,20}}){{1,3}}(?=,? (?i:{_UK_OR_CANADIAN_CODE}|\d{{5}}\b)))?"
+    rf"(?:(?:(?:,? [a-z]{{2,20}}){{1,3}}(?=,? (?i:{_UK_OR_CANADIAN_CODE}|\d{{5}}\b)))?"
     rf",?[ \n]{_POSTCODE}(?: {_PLACE})?)?"
 )
 _HOUSE = r"\d{1,5}(?:[-/]\d{1,4})?[A-Za-z]?\b"
