@@ -148,7 +148,7 @@ class _Loader:
         self._db, self._reader, self._window, self._progress = db, reader, window, progress
         # The judge would be sent the text of the logs, and be paid for each reply.
         self._classifier = Classifier(
-            replace(config, classifier=replace(config.classifier, judge=None))
+            replace(config, classifier=replace(config.classifier, judge=None)), light=True
         )
         self._topics = Topics(config.mining.topics, config.mining.vocabulary)
         self._labels: dict[int, Label] = {}
@@ -228,8 +228,8 @@ class _Loader:
             return Label.REFUSED
         if turn.failed or not turn.reply or (turn.cut_off and lacks_substance(turn.reply)):
             return Label.ERROR
-        # Judging takes most of the time, and stock replies come thousands of times.
-        key = key_of(turn.reply)
+        # Judging takes most of the time, and a suggested prompt comes thousands of times.
+        key = key_of(turn.reply, turn.prompt)
         if key not in self._labels:
             if len(self._labels) == _REMEMBERED_REPLIES:
                 self._labels.clear()
