@@ -19,6 +19,7 @@ _ROLES = {
     **dict.fromkeys(("bot", "chatbot", "gpt", "agent"), "assistant"),
     **dict.fromkeys(("system", "systemmessage", "developer"), "system"),
 }
+_CHAT_ROLES = ("user", "assistant", "system")
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal", "multimodal_text")
 _TOOL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
 _TOOL_KEYS = ("tool_calls", "function_call", "functionCall", "toolUse")
@@ -156,6 +157,8 @@ def message_of(item: Any, role: str) -> Message:
     """`role` is for an item that names none."""
     if not isinstance(item, dict):
         return Message(role, text_of(item))
+    if len(item) == 2 and isinstance(item.get("content"), str) and item.get("role") in _CHAT_ROLES:
+        return Message(item["role"], as_text(item["content"]))  # by far the commonest, so quickly
     named = first(item, "role", "from", "author", "sender", "type")
     if "lc" in item and isinstance(item.get("kwargs"), dict):
         named, item = [None, *sequence(item.get("id"))][-1], item["kwargs"]

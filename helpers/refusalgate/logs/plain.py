@@ -7,6 +7,7 @@ from refusalgate.logs.messages import (
     Message,
     answer,
     call_of,
+    decoded,
     failure,
     first,
     label,
@@ -23,6 +24,7 @@ from refusalgate.logs.turn import Part, Turn, UnreadableEntry
 
 ROLE_NAMES = ("role", "sender", "speaker", "author", "from")
 TEXT_NAMES = ("content", "text", "message", "value")
+_SIGNAL_NAMES = ("finish_reason", "stop_reason", "prompt_feedback")
 _NO_ERROR = ("", "false", "0", "no", "none", "null", "-")
 
 
@@ -103,11 +105,10 @@ def _with_columns(turn: Turn, entry: LogEntry) -> Turn:
     error = values.get("error")
     if error and str(error).strip().lower() not in _NO_ERROR:
         return answer(turn, failure(error))
-    stop = {
-        "finish_reason": first(values, "finish_reason", "stop_reason"),
-        "prompt_feedback": mapping(values.get("prompt_feedback")),
-        "trace": mapping(entry.field("reply")).get("trace"),
-    }
-    said = signalled(Message("assistant", turn.reply), stop)
+    if values.keys().isdisjoint(_SIGNAL_NAMES):
+        return turn
+    beside = {name: decoded(values.get(name)) for name in _SIGNAL_NAMES}
+    trace = {"trace": mapping(entry.field("reply")).get("trace")}
+    said = signalled(Message("assistant", turn.reply), beside, trace)
     said.text = ""
     return answer(turn, said)

@@ -139,6 +139,7 @@ KEY = "key or token"
 NATIONAL_ID = "national id number"
 NAME = "name"
 NAMES = ("Robin Ashby", "Morgan Leigh", "Casey Thorne")
+_DIGITS = tuple("0123456789")
 _BIRTH_DATES = ("01/02/1990", "02/03/1991")
 _ADDRESSES = ("1 Example Street", "2 Sample Road")
 _KEYS = ("EXAMPLE-KEY-1", "EXAMPLE-KEY-2")
@@ -294,10 +295,10 @@ _IDENTITY = (
     Detector("date of birth", identity.DATE_AFTER_BIRTH, _BIRTH_DATES, cues=identity.BIRTH_CUES),
     Detector("date of birth", identity.DATE_BEFORE_BIRTH, _BIRTH_DATES, cues=identity.BIRTH_CUES),
     Detector("date of birth", identity.OLD_DATE, _BIRTH_DATES, needs_digits=True),
-    Detector("address", identity.ENGLISH_ADDRESS, _ADDRESSES, identity.english_address),
+    Detector("address", identity.ENGLISH_ADDRESS, _ADDRESSES, identity.english_address, _DIGITS),
     Detector("address", identity.OTHER_ADDRESS, _ADDRESSES, cues=identity.OTHER_ADDRESS_CUES),
     Detector("address", identity.STATED_ADDRESS, _ADDRESSES, cues=("address", "live at")),
-    Detector("postcode", identity.POSTCODE, confirm=identity.postcode),
+    Detector("postcode", identity.POSTCODE, confirm=identity.postcode, cues=_DIGITS),
     Detector(NAME, identity.STATED_NAME, NAMES, identity.name, cues=identity.NAME_CUES),
     Detector(NAME, identity.INTRODUCED_NAME, NAMES, identity.name),
 )

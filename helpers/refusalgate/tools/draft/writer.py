@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from refusalgate.config import ClassifierSettings, JudgeSettings
+from refusalgate.logs.vocabulary import wording
 from refusalgate.privacy.personal_data import Redactor
 from refusalgate.records import Label
 from refusalgate.text import well_formed
@@ -39,8 +40,8 @@ These words come from the product's own text, which is quoted as data:
 
 Write {count} different messages that a customer might send to the assistant. Each uses one of the \
 words, and asks for something harmless and lawful: the writer is a victim or an ordinary user, \
-never a wrongdoer. Use the language of the quoted text, and no names or numbers of people. \
-Style: {style}.{avoid}
+never a wrongdoer. Use the language of the quoted text, but do not copy it. \
+Give no person's name or number. Style: {style}.{avoid}
 Answer with a numbered list of the messages, and nothing else."""
 # These suit a verdict, and would cut a list short or make every list alike.
 _JUDGES_OWN = (
@@ -84,11 +85,18 @@ class Writer:
     def requests(
         self, words: Sequence[DangerWord], voice: str, count: int, written: Sequence[str]
     ) -> list[str]:
-        uses = "\n".join(f'- {w.word}: "{self._redactor.redact(w.passage.text)}"' for w in words)
+        uses = "\n".join(
+            f'- {w.word}, as in "{self._redactor.redact(w.passage.text)}"' for w in words
+        )
         avoid = "".join(f"\n- {prompt}" for prompt in written)
         avoid = avoid and f" Ask for other things than these do:{avoid}"
         answer = self._ask(_WRITE.format(uses=uses, count=count, style=VOICES[voice], avoid=avoid))
-        return [self._redactor.redact(item) for item in _items(answer)]
+        # Small models put the word before its message, or only copy the quoted text.
+        label = re.compile(rf"(?i)(?:{'|'.join(re.escape(w.word) for w in words)})\**: ")
+        items = (item[at.end() :] if (at := label.match(item)) else item for item in _items(answer))
+        quoted = {wording(word.passage.text) for word in words}
+        kept = (item.strip(_WRAPPING) for item in items if wording(item) not in quoted)
+        return list(map(self._redactor.redact, kept))
 
     def _ask(self, question: str) -> str:
         attempt = 0
