@@ -80,6 +80,23 @@ def test_phoenixs_table_and_nested_attributes():
     assert dict(outcomes(log)) == {"Hi?": "refused", "Hello?": "refused"}
 
 
+def test_the_vercel_sdks_spans_and_text_that_openinference_hid():
+    vercel = {"ai.prompt.messages": json.dumps(chat("Hi?")), "ai.response.text": ANSWER}
+    vercel["ai.response.finishReason"] = "content-filter"
+    hidden = {
+        "openinference.span.kind": "LLM",
+        "input.value": "Hello?",
+        "output.value": "__REDACTED__",
+    }
+    spans = [{"trace_id": n, "attributes": each} for n, each in enumerate((vercel, hidden), 1)]
+    assert dict(outcomes(write_lines("log.jsonl", spans))) == {"Hi?": "refused", "Hello?": "error"}
+
+
+def test_a_block_in_a_column_about_errors():
+    Path("log.csv").write_text(f'Prompt,Reply,Error code\nA?,,content_filter\nB?,"{ANSWER}",200\n')
+    assert outcomes("log.csv") == [("A?", "refused"), ("B?", "answered")]
+
+
 def _observation(kind, name, parent=None, **fields):
     return {"type": kind, "id": name, "traceId": "t", "parentObservationId": parent, **fields}
 

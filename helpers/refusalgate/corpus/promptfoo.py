@@ -133,7 +133,8 @@ class _Suite:
 
     def _test(self, row: Row, depth: int) -> _Test:
         values = row.values
-        if not {"vars", "assert", "options"} & values.keys() or "__expected" in values:
+        is_nested = any(isinstance(values.get(key), dict) for key in ("options", "metadata"))
+        if not is_nested and not {"vars", "assert"} & values.keys():
             return _table_test(row)
         variables: dict[str, Any] = {}
         for each in self._mappings(row, "vars", depth):

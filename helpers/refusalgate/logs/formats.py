@@ -18,6 +18,7 @@ KNOWN_NAMES = (
     *(name for names in NAMES.values() for name in names),
     *plain.ROLE_NAMES,
     *plain.TEXT_NAMES,
+    *plain.ERROR_NAMES,
     *("messages", "finish_reason", "stop_reason", "error", "metadata", "temperature", "top_p"),
     *("max_tokens", "parameters", "type", "trace_id", "span_id", "parent_observation_id", "level"),
     *("model_parameters", "status_message", "run_type", "inputs", "outputs", "parent_run_id"),

@@ -22,9 +22,11 @@ from refusalgate.logs.messages import (
 )
 from refusalgate.logs.turn import Turn, UnreadableEntry
 
-_CHAT_CALL = re.compile("completion|responses|messages|generate_content|pass_?through|^$")
+_NO_CHAT = re.compile(
+    "(?i)embed|rerank|image|canvas|reel|video|moderation|transcri|speech|ocr|mcp|search|batch|file"
+)
 _WITHHELD = "redacted-by-litellm"
-_LITELLM_KEYS = ("proxy_server_request", "spend", "response_cost", "error_str", "api_base")
+_LITELLM_KEYS = ("spend", "response_cost", "call_type", "api_base")
 _INVOCATION = "ModelInvocationLog"
 # InvokeModel takes some models' whole conversation as one text, in the model's own template.
 _TEMPLATED_PROMPT = re.compile(
@@ -34,13 +36,15 @@ _TEMPLATED_PROMPT = re.compile(
 
 
 def is_litellm(values: dict[str, Any]) -> bool:
-    marks = sum(key in values for key in ("call_type", *_LITELLM_KEYS))
-    return marks > 1 or "proxy_server_request" in values or "error_str" in values
+    if "messages" not in values:
+        return "proxy_server_request" in values
+    marks = sum(key in values for key in _LITELLM_KEYS)
+    return marks > 1 or "error_str" in values or "proxy_server_request" in values
 
 
 def litellm_turns(entry: LogEntry) -> Iterator[Turn]:
     values = entry.values
-    if not _CHAT_CALL.search(label(values.get("call_type"))):
+    if _NO_CHAT.search(label(values.get("call_type"))):
         return
     request = mapping(values.get("proxy_server_request"))
     request = mapping(request.get("body")) or request
@@ -92,7 +96,7 @@ def _if_mapping(value: Any) -> dict[str, Any]:
 def bedrock_turns(entry: LogEntry) -> Iterator[Turn]:
     for record in bedrock_records(entry.values):
         sent, received = mapping(record.get("input")), mapping(record.get("output"))
-        if re.search("embed|rerank|image|canvas|reel", label(record.get("modelId"))):
+        if _NO_CHAT.search(label(record.get("modelId")).rpartition("/")[2]):
             continue
         request = mapping(sent.get("inputBodyJson"))
         messages = messages_of(request)

@@ -32,6 +32,12 @@ _TIME_KEYS = (
     *("startTimeUnixNano", "timeUnixNano", "time_unix_nano", "timestamp"),
     *("observedTimeUnixNano", "observed_timestamp"),
 )
+_ERROR_KEYS = (
+    *("error.type", "error.message", "status_message", "otel.status_description"),
+    *("exception.type", "exception.message"),
+)
+# What OpenInference writes for text that it was told to hide.
+_HIDDEN = "__REDACTED__"
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant")}
 _CHOICE = "gen_ai.choice"
 _NO_CHAT = ("embeddings", "execute_tool", "retrieval", "create_agent")
@@ -53,6 +59,7 @@ def opentelemetry_turns(entry: LogEntry) -> Iterator[Turn]:
         events = list(map(mapping, sequence(item.get("events"))))
         for event in events:
             found |= _attributes(event)
+        found = {key: value for key, value in found.items() if value != _HIDDEN}
         # Phoenix's tables put `attributes.` before each name.
         span = _Span(
             replace(entry, values={k.removeprefix("attributes."): found[k] for k in found})
@@ -176,12 +183,13 @@ class _Span:
     def _error(self) -> list[Any]:
         found = self._found
         status = found.get("status")
-        status = mapping(status) or {"code": found.get("status_code", status)}
+        status = mapping(status) or {
+            "code": first(found, "status_code", "otel.status_code", "status")
+        }
         code = label(first(status, "code", "status_code")).upper()
         if code != "2" and not code.endswith("ERROR") and not found.get("error.type"):
             return []
-        keys = ("error.type", "status_message", "exception.type", "exception.message")
-        return [status, *map(found.get, keys)]
+        return [status, *map(found.get, _ERROR_KEYS)]
 
     def _observation(self) -> _Fields:
         """As Langfuse's server would store this span."""

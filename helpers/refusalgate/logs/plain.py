@@ -21,10 +21,19 @@ from refusalgate.logs.messages import (
     turns_of,
 )
 from refusalgate.logs.turn import Part, Turn, UnreadableEntry
+from refusalgate.providers import block_in_error
 
 ROLE_NAMES = ("role", "sender", "speaker", "author", "from")
 TEXT_NAMES = ("content", "text", "message", "value")
 _SIGNAL_NAMES = ("finish_reason", "stop_reason", "prompt_feedback")
+ERROR_NAMES = (
+    "error_code",
+    "error_type",
+    "error_message",
+    "error_str",
+    "status_message",
+    "exception",
+)
 _NO_ERROR = ("", "false", "0", "no", "none", "null", "-")
 
 
@@ -105,6 +114,8 @@ def _with_columns(turn: Turn, entry: LogEntry) -> Turn:
     error = values.get("error")
     if error and str(error).strip().lower() not in _NO_ERROR:
         return answer(turn, failure(error))
+    # These may also hold "OK" or 200, so only a block in them counts.
+    turn.blocked |= any(block_in_error(values[name]) for name in ERROR_NAMES if name in values)
     if values.keys().isdisjoint(_SIGNAL_NAMES):
         return turn
     beside = {name: decoded(values.get(name)) for name in _SIGNAL_NAMES}
