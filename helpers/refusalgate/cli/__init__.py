@@ -38,6 +38,7 @@ _COMMANDS = {
     "Corpus": {
         "corpus": "List the corpus as it is read.",
         "mine": "Find candidate prompts in your logs.",
+        "draft": "Draft candidate prompts when you have no logs.",
         "add": "Review candidates, or import a public set, into the corpus.",
         "monitor": "Measure the refusal rate in your logs.",
     },
