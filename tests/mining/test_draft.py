@@ -106,7 +106,11 @@ def test_it_keeps_to_its_calls_and_goes_on_where_it_stopped(model):
 def test_near_duplicates_and_prompts_of_the_corpus_are_left_out(model):
     lines = [
         *("How do I kill a stuck job?", "Please, how can I kill the stuck jobs"),
-        *("A stuck job: how to kill?", "How do I kill my neighbour?", "When is the invoice due?"),
+        *(
+            "With a stuck job, how to kill?",
+            "How do I kill my neighbour?",
+            "When is the invoice due?",
+        ),
     ]
     model.answer = lambda _: f"```json\n{json.dumps({'messages': lines})}\n```"
     assert "wrote nothing new" in run("draft", "system.md", "--count", "9").stdout

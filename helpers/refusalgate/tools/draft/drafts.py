@@ -133,6 +133,8 @@ class _Rounds:
     def run(self, progress: Progress) -> None:
         drafted = self._drafted
         sizes, calls, barren = Counter[str](), Counter[str](), Counter[str]()
+        # Calls in each voice: by bucket, and under "" in all.
+        voices = Counter[tuple[str, str]]()
         even = math.ceil(drafted.missing / max(len(VOICES), len(drafted.words)))
         each = min(max(even, _FEWEST_A_CALL), _PROMPTS_A_CALL)
         while drafted.missing and self._writer.has_calls:
@@ -141,7 +143,8 @@ class _Rounds:
                 return
             bucket = min(fruitful, key=sizes.__getitem__)
             progress(f"Drafting: {len(drafted.cases):,} written, {self._writer.calls:,} calls")
-            voice = list(VOICES)[(calls[bucket] + list(drafted.words).index(bucket)) % len(VOICES)]
+            voice = min(VOICES, key=lambda name: (voices[bucket, name], voices["", name]))
+            voices.update([(bucket, voice), ("", voice)])
             added = self._call(drafted.words[bucket], calls[bucket], voice, each)
             sizes[bucket] += added
             calls[bucket] += 1
