@@ -27,7 +27,7 @@ def requirement_files(root: Path, extras: Sequence[str], *, own_tests: bool) -> 
         line = f"refusalgate{wanted} @ {address}"
     else:
         # Never a bare name: the package index may hold a stranger's package under it.
-        wheel = Path("vendor", f"refusalgate-{installed.version}-py3-none-any.whl")
+        wheel = Path(".refusalgate", f"refusalgate-{installed.version}-py3-none-any.whl")
         files[wheel] = _wheel_of(installed)
         line = f"./{wheel.as_posix()}{wanted}"
     included = f"-r {own.name}\n" if own_tests and own.exists() else ""
