@@ -131,3 +131,14 @@ def test_a_resumed_run_replaces_its_inconclusive_entry(project, runs):
     project.command("gate")
 
     assert history(project)["runs"][-1]["decision"] == "passed"
+
+
+def test_a_run_resumed_elsewhere_is_not_hidden_by_its_older_copy(project, runs):
+    run = project.run(TEN_BAD, into="download")
+    folder = RunFolder(project.root / "download" / run.manifest.id)
+    folder.write_manifest(replace(run.manifest, finished=None))
+    change_classifier(project)
+    project.command("gate", "download", exit_code=3)
+
+    folder.write_manifest(run.manifest)
+    project.command("gate", "download", exit_code=1)

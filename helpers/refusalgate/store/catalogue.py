@@ -16,9 +16,14 @@ class _Head(msgspec.Struct):
 
     id: str
     started: datetime
+    finished: datetime | None = None
     shard: tuple[int, int] | None = None
     browser: str = "chromium"
     environment: str | None = None
+
+    @property
+    def ended(self) -> float:
+        return self.finished.timestamp() if self.finished else 0
 
 
 def list_runs(runs: Path) -> list[RunFolder]:
@@ -58,7 +63,9 @@ def find_run(runs: Path, name: str | None = None) -> RunFolder:
     named = _named(runs, name)
     if head := _head(named):
         copy = rescored_folder(runs.resolve(), head.id)
-        if _head(copy) == head:
+        copied = _head(copy)
+        # A run that was resumed after its copy was made has replies that the copy lacks.
+        if copied and copied.started == head.started and copied.ended >= head.ended:
             return copy
     return named
 
