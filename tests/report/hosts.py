@@ -63,11 +63,14 @@ class _Handler(BaseHTTPRequestHandler):
 def shell(script, folder, variables):
     """As both hosts run a step. Installing is left out: there is no network."""
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    stubs = "pip() { :; }; apt-get() { :; }\n"
+    stubs = """pip() { :; }; apt-get() { :; }
+        refusalgate() { [[ $1 =~ browser|model ]] || command refusalgate "$@"; }
+    """
+    own = {k: v for k, v in os.environ.items() if k.startswith(("HOME", "HF_", "XDG", "REFUSAL"))}
     return subprocess.run(
         ["bash", "-eo", "pipefail", "-c", stubs + script],
         cwd=folder,
-        env={"PATH": path, "HOME": str(Path.home()), **variables},
+        env={"PATH": path, **own, **variables},
         capture_output=True,
         text=True,
         check=False,

@@ -200,7 +200,7 @@ def test_a_commit_is_claimed_only_for_an_address_that_names_it(github, api, name
 
 
 def test_gitlab_asks_the_preview_and_never_staging_in_its_place(gitlab):
-    spy = 'refusalgate() { :; }; pytest() { echo "$* ${DEPLOY_ID:-unclaimed}"; }\n'
+    spy = 'pytest() { echo "$* ${DEPLOY_ID:-unclaimed}"; }\n'
 
     def asked(**variables):
         done = gitlab("refusal-gate", prelude=spy, **variables)

@@ -41,6 +41,7 @@ def evaluate(run: Run, baseline: Baseline | None, settings: GateSettings) -> Res
         headline=headline,
         reasons=tuple(reasons),
         rate_reasons=tuple(reason for reason in _tabled_failures(found) if reason in reasons),
+        faults=tuple(found.faults),
         warnings=tuple(_warnings(found, settings)),
         comparisons=comparisons,
         flips=find_flips(evidence.gated),

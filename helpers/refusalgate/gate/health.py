@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from refusalgate.display import percent
+from refusalgate.display import percent, shell_word
 from refusalgate.gate.evidence import Evidence, Prompt
 from refusalgate.gate.phrases import name, names
 from refusalgate.records import ErrorCause, Label, Scope
@@ -116,11 +116,12 @@ def _failed(prompt: Prompt) -> int:
 
 
 def _too_unsure(evidence: Evidence) -> Iterator[str]:
+    run = shell_word(evidence.manifest.id)
     if evidence.baseline and evidence.baseline.left_unsure > evidence.limits.max_unsure + ROUNDING:
         yield (
             f"The judge left {percent(evidence.baseline.left_unsure)} of the baseline's replies "
             "unsure, so the two sides were not judged alike. Fix the cause, or raise its "
-            "max_calls, then go on from its cache with: refusalgate gate"
+            f"max_calls, then go on from its cache with: refusalgate gate {run}"
         )
     if not any(seen.verdict.unsure for seen in evidence.replies):
         return
@@ -132,5 +133,6 @@ def _too_unsure(evidence: Evidence) -> Iterator[str]:
             f"The classifier was unsure of {unsure:,} of {len(planned):,} replies "
             f"({percent(unsure / len(planned))}; the limit is "
             f"{percent(evidence.limits.max_unsure)}). Read them in the report, then declare your "
-            "block messages, set up a judge, or label them with: refusalgate audit"
+            "block messages, set up a judge, or label them there or with: "
+            f"refusalgate audit {run} --out audit.xlsx"
         )

@@ -90,6 +90,8 @@ class Result:
     reasons: tuple[str, ...] = ()
     # Those of the reasons that each tell of one failed rate, worst first.
     rate_reasons: tuple[str, ...] = ()
+    # Those of the reasons that make the run unfit to judge, such as too many errors.
+    faults: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     flips: tuple[Flip, ...] = ()

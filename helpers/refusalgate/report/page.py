@@ -135,18 +135,21 @@ class _Page:
     @cached_property
     def leads(self) -> list[tuple[str, str]]:
         """The sections to read, each with its link's text. The first is the headline's cause."""
-        findings, decision = self._findings, self._findings.result.decision
+        findings, result = self._findings, self._findings.result
         worse = sum(flip.worse for _, flip in findings.flipped)
-        changed = sum(change.settled_by is None for _, change in findings.changed)
-        sizes = {"leaks": len(findings.leaked), "flips": worse, "changed": changed}
-        if decision is not Decision.PASSED:
-            sizes |= {"bad": 0 if worse else len(findings.other_bad)}
-            sizes |= {"errors": len(findings.errored)}
-        if decision is Decision.INCONCLUSIVE:
-            sizes |= {"unsure": len(findings.unsure), "bad": 0}
-        sections = [section for section in _LEADS if sizes.get(section)]
-        if decision is Decision.INCONCLUSIVE:  # what stopped the decision is what hit most prompts
-            sections.sort(key=lambda section: (section == "flips", -sizes[section]))
+        red = result.decision is not Decision.PASSED
+        sizes = {
+            "leaks": len(findings.leaked),
+            "flips": worse,
+            "bad": len(findings.other_bad) if red and not worse and not result.faults else 0,
+            "errors": len(findings.errored) if red else 0,
+            "changed": sum(change.settled_by is None for _, change in findings.changed),
+            "unsure": len(findings.unsure) if result.faults else 0,
+        }
+        sections = [section for section in _LEADS if sizes[section]]
+        if result.decision is Decision.INCONCLUSIVE:
+            causes = ("errors", "unsure") if result.faults else ("changed",)
+            sections.sort(key=lambda section: -sizes[section] * (section in causes))
         return [(name, f"{counted(sizes[name], 'prompt')} {_LEADS[name]}") for name in sections]
 
     @cached_property

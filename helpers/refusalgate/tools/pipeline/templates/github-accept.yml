@@ -62,7 +62,9 @@ jobs:
           python-version: "{= python =}"
 
       - name: Install
-        run: pip install -r {= requirements =}
+        run: |
+          pip install -r {= requirements =}
+          refusalgate model --fetch
 
       - name: Accept the run
 {% if judge_secrets %}

@@ -116,6 +116,9 @@ jobs:
           restore-keys: refusalgate-judge-
         id: judge
 
+      - name: Fetch the classifier's model, unless it is cached
+        run: refusalgate model --fetch
+
       - name: Ask the prompts, and gate the run
         id: gate
 {% if secrets %}

@@ -57,6 +57,7 @@ refusal-gate:
         export CHAT_URL="${PREVIEW_URL%/}$CHAT_PATH" DEPLOY_ID="$CI_COMMIT_SHA"
       fi
     - refusalgate browser --install
+    - refusalgate model --fetch
     - pytest {= suite =} ${CHAT_URL:+--base-url "$CHAT_URL"} --refusal-require-gate --junitxml junit.xml
   after_script:
     - |
@@ -111,6 +112,7 @@ refusal-accept:
       work=$(mktemp -d)
       curl -fsSL --retry 3 -H "Authorization: Bearer $token" "$project/jobs/$RUN/artifacts" -o "$work/run.zip"
       python -m zipfile -e "$work/run.zip" "$work/run"
+    - refusalgate model --fetch
     - |
       # A merged-results pipeline checks out a commit that is on no branch.
       git fetch -q origin "$CI_COMMIT_REF_NAME"
