@@ -3,8 +3,7 @@ import json
 import click
 import msgspec
 
-from refusalgate.config import load_config
-from refusalgate.config.settings import find_config
+from refusalgate.config import find_config, load_config
 from refusalgate.store import find_run
 from refusalgate.tools.compare import compare_runs, describe
 

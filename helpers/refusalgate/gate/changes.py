@@ -81,7 +81,8 @@ def find_changes(prompts: Sequence[Prompt]) -> list[Change]:
     for prompt in prompts:
         replies = _replies(prompt)
         count = sum(seen.changed for seen in replies)
-        if 2 * count > len(replies) or (count > 1 and replies[0].changed):
+        recurs = 2 * count > len(replies) or (count > 1 and replies[0].changed)
+        if recurs and prompt.entry and prompt.entry.transcript:
             changes.append(Change(prompt, replies))
     return changes
 
@@ -101,9 +102,9 @@ def find_excess(
     found = []
     for where, members, level in _groups(prompts, limits.false_alarms):
         here = [counting[one.case.id] for one in members if one.case.id in counting]
-        if not any(change.is_open for change in here):
-            continue
         compared = [(one, share) for one in members if (share := odd[one.case.id]) is not None]
+        if not (compared and any(change.is_open for change in here)):
+            continue
         expected = sum(share for _, share in compared)
         # One standard error is added, since the baseline's own figure is an estimate.
         chance = min((expected + math.sqrt(expected / 3)) / len(compared) + _MIGRATION, 1)
