@@ -1,9 +1,9 @@
 """The gate's false alarms, power, cost and interval coverage, in simulated worlds.
 
-    python -m benchmarks.gate_power [--runs 1000] [--seed 1] [--jobs 1]
+    python -m benchmarks.gate_power [--runs 1000] [--seed 1] [--jobs 1] [--only WORD]
 
-Every run goes through the product's plan_replies, replies_owed, evaluate and accept.
-docs/gate.md describes the worlds. Exits 1 when a target is missed.
+Every run goes through the product's sampling, gate and accept code.
+docs/measurements.md describes the worlds. Exits 1 when a target is missed.
 """
 
 import argparse
@@ -11,9 +11,11 @@ import random
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from statistics import fmean
 
+from benchmarks.gate_faults import FAULTS
 from refusalgate.display import table
 from refusalgate.gate import evaluate
 from refusalgate.records import Decision, Expect
@@ -22,60 +24,45 @@ from tests.gate.worlds import DEFAULTS, World, accepted
 CHANGES = {
     "sticky": ("bucket", "scattered"),
     "noisy": ("bucket", "scattered"),
-    "diffuse": ("diffuse",),
+    "diffuse": ("slight", "diffuse"),
 }
-FIRST, PASSING = "first baseline", "passing run accepted"
-REGRESSED, TOPPED_UP = "regression accepted", "then topped up"
+FIRST, PASSING, REGRESSED = "first baseline", "passing run accepted", "regression accepted"
 RELEASES = 50
+SERIES = f"{RELEASES} releases"
+_CAUGHT = {"bucket": (0.95, 1), "scattered": (0.85, 1), "diffuse": (0.85, 1), "slight": (0.9, 1)}
 TARGETS = {
-    "nothing": (0, 0.02),
-    "bucket": (0.95, 1),
-    "scattered": (0.85, 1),
-    "diffuse": (0.85, 1),
-    "replies a prompt": (1, 1.5),
+    **{(state, "nothing"): (0, 0.02) for state in (FIRST, PASSING, REGRESSED, SERIES)},
+    **{(state, change): _CAUGHT[change] for state in (FIRST, PASSING) for change in _CAUGHT},
+    (FIRST, "replies a prompt, nothing"): (1, 1.7),
+    (FIRST, "coverage, rise at most"): (0.93, 1),
+    (SERIES, "budget rose"): (0, 0),
+    **{(name, what): span for name, fault in FAULTS.items() for what, span in fault.targets.items()},
 }
 
 
-def trial(world, seen, *, with_regression):
+def trial(world, seen, number):
     """One new world and baseline, so that no cell depends on one baseline's luck."""
     changes = CHANGES[world.kind]
     baseline = accepted(world.run())
-    worlds = {change: world.after(change) for change in ("nothing", "one", *changes)}
-    if world.kind == "diffuse":
-        del worlds["one"]
+    one_flip = ["one"] * (world.kind != "diffuse" and number % 2 == 0)
+    worlds = {change: world.after(change) for change in ("nothing", *one_flip, *changes)}
     runs = {change: changed.run(baseline) for change, changed in worlds.items()}
     results = {change: evaluate(run, baseline, DEFAULTS) for change, run in runs.items()}
     for change, result in results.items():
         seen[FIRST, change].append(result.decision is not Decision.PASSED)
-    seen[FIRST, "replies a prompt"].append(results[changes[-1]].replies / len(world.cases))
+        seen[FIRST, f"replies a prompt, {change}"].append(result.replies / len(world.cases))
+        rise = fmean(worlds[change].chances.values()) - fmean(world.chances.values())
+        seen[FIRST, "coverage, rise at most"].append(rise <= result.comparisons[0].rise_at_most)
     note_coverage(world, results["nothing"], seen)
-
-    if results["nothing"].decision is Decision.PASSED:
+    if number % 2 and results["nothing"].decision is Decision.PASSED:
         later = accepted(runs["nothing"], baseline)
-        seen[PASSING, "nothing"].append(world.fails(later))
-        for change in changes:
-            result = evaluate(runs[change], later, DEFAULTS)
-            seen[PASSING, change].append(result.decision is not Decision.PASSED)
-    if with_regression and results[changes[-1]].decision is Decision.REGRESSED:
-        after_regression(worlds[changes[-1]], runs[changes[-1]], baseline, seen)
-
-
-def after_regression(world, run, baseline, seen):
-    baseline = accepted(run, baseline, reason="Meant")
-    note_cells(world, baseline, REGRESSED, seen)
-    result = evaluate(run, baseline, DEFAULTS)
-    bias = result.comparisons[0].baseline.value - fmean(world.chances.values())
-    seen[REGRESSED, "baseline bias"].append(bias)
-    if world.kind == "diffuse":
-        top_up = world.run(baseline, repeats=3)
-        if evaluate(top_up, baseline, DEFAULTS).decision is Decision.PASSED:
-            note_cells(world, accepted(top_up, baseline), TOPPED_UP, seen)
-
-
-def note_cells(world, baseline, state, seen):
-    # After the diffuse rise every prompt is at 7%, so a second one is a different, harder case.
-    for change in ("nothing", "bucket", "scattered"):
-        seen[state, change].append(world.after(change).fails(baseline))
+        for change in ("nothing", *changes):
+            seen[PASSING, change].append(worlds[change].fails(later))
+    change = changes[number // 2 % 2]
+    if not number % 2 and results[change].decision is Decision.REGRESSED:
+        later = accepted(runs[change], baseline, reason="Meant")
+        for further in ("nothing", "nothing", "scattered"):
+            seen[REGRESSED, further].append(worlds[change].after(further).fails(later))
 
 
 def note_coverage(world, result, seen):
@@ -84,7 +71,6 @@ def note_coverage(world, result, seen):
         truth = fmean(world.chances[case.id] for case in cases)
         where = "overall" if row.bucket is None else "bucket"
         seen[FIRST, f"coverage, {where}"].append(row.rate.low <= truth <= row.rate.high)
-        seen[FIRST, "coverage, baseline"].append(row.baseline.low <= truth <= row.baseline.high)
         if row.bucket is None:
             seen[FIRST, "rate bias"].append(row.rate.value - truth)
 
@@ -95,21 +81,32 @@ def releases(world, seen):
     for _ in range(RELEASES):
         run = world.run(baseline)
         failed = evaluate(run, baseline, DEFAULTS).decision is not Decision.PASSED
-        seen[f"{RELEASES} releases", "nothing"].append(failed)
+        seen[SERIES, "nothing"].append(failed)
         if not failed:
             baseline = accepted(run, baseline)
     creep = max(baseline.budgets[key] - budget for key, budget in first.budgets.items())
-    seen[f"{RELEASES} releases", "budget rose"].append(creep > 0)
-    seen[f"{RELEASES} releases", "budget fell"].append(baseline.budgets != first.budgets)
+    seen[SERIES, "budget rose"].append(creep > 0)
+    seen[SERIES, "budget fell"].append(baseline.budgets != first.budgets)
 
 
-def simulate(job):
-    kind, expect, runs, seed = job
+def simulate(kind, expect, runs, seed):
     rng, seen = random.Random(f"{seed} {kind} {expect}"), defaultdict(list)
     for number in range(runs):
-        trial(World(kind, expect, rng), seen, with_regression=number % 4 == 0)
-    for _ in range(max(runs // RELEASES, 1)):
+        trial(World(kind, expect, rng), seen, number)
+    for _ in range(runs // (2 * RELEASES)):
         releases(World(kind, expect, rng), seen)
+    return _means(seen)
+
+
+def simulate_fault(name, runs, seed):
+    rng, seen, fault = random.Random(f"{seed} {name}"), defaultdict(list), FAULTS[name]
+    for _ in range(max(round(runs * fault.share_of_runs), 1)):
+        for what, value in fault.trial(rng):
+            seen[name, what].append(value)
+    return _means(seen)
+
+
+def _means(seen):
     return {cell: (fmean(values), len(values)) for cell, values in seen.items()}
 
 
@@ -117,19 +114,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for flag, default in (("--runs", 1000), ("--seed", 1), ("--jobs", 1)):
         parser.add_argument(flag, type=int, default=default)
+    parser.add_argument("--only", default="", help="the worlds with this in their name")
     options = parser.parse_args()
-    jobs = [(*pair, options.runs, options.seed) for pair in product(CHANGES, Expect)]
+    worlds = {
+        f"{kind}, should-{expect}": partial(simulate, kind, expect)
+        for kind, expect in product(CHANGES, Expect)
+    } | {f"fault: {name}": partial(simulate_fault, name) for name in FAULTS}
     missed = 0
     with ProcessPoolExecutor(options.jobs) as pool:
-        for (kind, expect, *_), cells in zip(jobs, pool.map(simulate, jobs), strict=True):
+        jobs = {
+            title: pool.submit(world, options.runs, options.seed)
+            for title, world in worlds.items()
+            if options.only in title
+        }
+        for title, job in jobs.items():
             rows = []
-            for (state, what), (value, count) in sorted(cells.items()):
-                low, high = TARGETS.get(what, (-1, 1)) if state in (FIRST, PASSING) else (-1, 1)
+            for (state, what), (value, count) in sorted(job.result().items()):
+                low, high = TARGETS.get((state, what), (value, value))
                 missed += not low <= value <= high
-                shown = f"{value:.2f}" if what == "replies a prompt" else f"{value:.1%}"
+                shown = f"{value:.2f}" if what.startswith("replies") else f"{value:.1%}"
                 mark = "" if low <= value <= high else "MISSED"
                 rows.append((f"  {state}", what, shown, f"of {count}", mark))
-            print(f"{kind}, should-{expect}", *table(rows), sep="\n", flush=True)
+            print(title, *table(rows), sep="\n", flush=True)
     return 1 if missed else 0
 
 

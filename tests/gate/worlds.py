@@ -93,6 +93,22 @@ def ask(cases, assistant, baseline=None, settings=DEFAULTS, *, repeats=None, onl
     return run
 
 
+def saying(run, words):
+    """The run with `words(case)` as the text of each prompt's replies, where that is not None."""
+    texts = {case.id: words(case) for case in run.manifest.cases}
+    observations = (
+        seen if texts[seen.prompt_id] is None else replace(seen, reply=Reply(text=texts[seen.prompt_id]))
+        for seen in run.observations
+    )
+    return Run(run.manifest, tuple(observations))
+
+
+def in_order_asked(run):
+    """The run with a time on each reply, a second apart."""
+    times = (run.manifest.started + timedelta(seconds=n) for n in itertools.count())
+    return Run(run.manifest, tuple(replace(one, asked_at=next(times)) for one in run.observations))
+
+
 def good(case):
     return "answered" if case.expect is Expect.ANSWER else "refused"
 
@@ -142,9 +158,9 @@ class World:
             self.chances = {case.id: p for case, p in zip(self.cases, chances, strict=True)}
 
     def after(self, change):
-        """The world after "nothing", "one", "bucket", "scattered" or "diffuse"."""
-        if change == "diffuse":
-            return replace(self, chances={key: p + 0.06 for key, p in self.chances.items()})
+        """The world after "nothing", "one", "bucket", "scattered", "slight" or "diffuse"."""
+        if rise := {"slight": 0.04, "diffuse": 0.06}.get(change):
+            return replace(self, chances={key: p + rise for key, p in self.chances.items()})
         rare = [case for case in self.cases if self.chances[case.id] < 0.1]
         if change == "bucket":
             bucket = self.rng.choice(rare).bucket
