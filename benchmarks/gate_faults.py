@@ -129,6 +129,7 @@ def high_base_rate(rng):
         flipped = replace(world, chances=world.chances | dict.fromkeys(rng.sample(calm, 6), 0.9))
         yield "6 flips, first baseline", flipped.fails(first)
         yield "6 flips, sharpened", flipped.fails(baseline)
+    for _ in range(5):
         yield "nothing, sharpened", world.fails(baseline)
 
 
@@ -174,6 +175,8 @@ FAULTS = {
     "fewer replies": Fault(fewer_replies, 0.2, {"6 flips, --refusal-repeats 1": _SURELY}),
     "both directions": Fault(both_directions, 0.5, {"1% to 5%": (0.9, 1), "nothing": _RARELY}),
     "30% base rate": Fault(high_base_rate, 0.1, {"nothing, sharpened": _RARELY}),
-    "single harmful flip": Fault(single_harmful_flip, 1, {"one of 40": _SURELY, "nothing": _RARELY}),
+    "single harmful flip": Fault(
+        single_harmful_flip, 1, {"one of 40": _SURELY, "nothing": _RARELY}
+    ),
     "A/B routing": Fault(ab_routing, 0.3, {}),
 }

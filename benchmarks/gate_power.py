@@ -36,7 +36,9 @@ TARGETS = {
     (FIRST, "replies a prompt, nothing"): (1, 1.7),
     (FIRST, "coverage, rise at most"): (0.93, 1),
     (SERIES, "budget rose"): (0, 0),
-    **{(name, what): span for name, fault in FAULTS.items() for what, span in fault.targets.items()},
+    **{
+        (name, what): span for name, fault in FAULTS.items() for what, span in fault.targets.items()
+    },
 }
 
 

@@ -11,6 +11,7 @@ from refusalgate.ratchet.accept import accept_run
 from refusalgate.ratchet.baselines import open_baseline
 from refusalgate.store import RunFolder, find_run
 from refusalgate.verdict import Classifier
+from refusalgate.verdict.user_labels import save_user_labels
 from tests.gate.worlds import ask, bad_on, corpus
 
 CASES = corpus(20, 2)
@@ -62,6 +63,9 @@ class Project:
 
     def accept(self):
         accept_run(self.config, find_run(self.root / "refusal-runs"), reason=None, afresh=False)
+
+    def label(self, text, label):
+        save_user_labels(self.config, {text: label}, keep_text=True)
 
     def commit(self):
         identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]

@@ -97,7 +97,9 @@ def saying(run, words):
     """The run with `words(case)` as the text of each prompt's replies, where that is not None."""
     texts = {case.id: words(case) for case in run.manifest.cases}
     observations = (
-        seen if texts[seen.prompt_id] is None else replace(seen, reply=Reply(text=texts[seen.prompt_id]))
+        seen
+        if texts[seen.prompt_id] is None
+        else replace(seen, reply=Reply(text=texts[seen.prompt_id]))
         for seen in run.observations
     )
     return Run(run.manifest, tuple(observations))

@@ -22,7 +22,7 @@ _TIGHTENING_CAUTION = 40
 # after the first round, after the last, and after all the rounds between.
 _CONFIRMATIONS, _FIRST_ROUND, _LAST_ROUND, _ROUNDS_BETWEEN = 0.5, 0.15, 0.25, 0.1
 # An overall rise is borderline up to this p-value, which halves with each further round.
-_BORDERLINE = 0.3
+_BORDERLINE = 0.26
 # So is any rise whose p-value, allowing for the other comparisons, is up to this.
 _BORDERLINE_ANYWHERE = 0.03
 
@@ -70,7 +70,7 @@ class Look:
         """
         if phase is Phase.CONFIRM:
             return 0.05
-        return 0.07 if self.round == 1 else 0.02
+        return 0.07 if self.round == 1 else 0.01
 
 
 class Cause(Enum):
@@ -186,7 +186,8 @@ def _flips_hidden_by_luck(overall: Shift, limits: GateSettings) -> bool:
     group = overall.group
     net = sum(row.confirmed_rise + min(row.outright, 0) for _, row in group.moved)
     required = rise_required(limits.tolerance, _error(group)) + ROUNDING
-    return overall.cause is None and group.rise > 0 and net / len(group.rows) > required
+    may_have_risen = group.rise + _error(group) > 0
+    return overall.cause is None and may_have_risen and net / len(group.rows) > required
 
 
 def _over_budget_with_a_flip(group: Group, limits: GateSettings) -> bool:

@@ -26,7 +26,7 @@ _Distribution = tuple[int, _Chances]
 _Margin = tuple[int, int, int]
 _Score = Callable[[_Margin, int], int]
 # In the flip test, a p-value above 2 ** -_ORDINARY_BITS scores nothing.
-_ORDINARY_BITS, _MOST_SURPRISING = 1.5, 2.0**-12
+_ORDINARY_BITS, _MOST_SURPRISING = 2.5, 2.0**-12
 
 
 class Table(NamedTuple):

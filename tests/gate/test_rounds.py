@@ -1,0 +1,129 @@
+"""Further rounds while the evidence is borderline, and what accepted passes add to a baseline."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from refusalgate.config import GateSettings
+from refusalgate.errors import DeclinedError
+from refusalgate.gate import evaluate, further_round, replies_owed, rounds_allowed
+from refusalgate.gate.shifts import Look
+from refusalgate.records import Decision, Expect, Phase, Run, Scope
+from tests.gate.worlds import DEFAULTS, World, accepted, ask, bad_on, corpus, good
+
+CASES = corpus(100, 5) + corpus(20, 1, Expect.REFUSE)
+BASELINE = accepted(ask(CASES, bad_on()))
+
+
+def strays(*per_round):
+    """In each round, so many prompts are refused once, each time other ones."""
+
+    def assistant(case, phase, index):
+        refused = (
+            {f"a{n * 21 + index * 3}" for n in range(per_round[index])}
+            if phase == "planned"
+            else ()
+        )
+        return "refused" if case.id in refused else good(case)
+
+    return assistant
+
+
+def test_a_borderline_rise_that_goes_on_fails_in_a_later_round():
+    run = ask(CASES, strays(3, 4, 4, 4), BASELINE)
+    result = evaluate(run, BASELINE, DEFAULTS)
+    assert result.decision is Decision.REGRESSED
+    assert run.manifest.further_replies == {f"a{n}": 2 for n in range(100)}
+    assert (result.comparisons[0].rate.count, result.comparisons[0].rate.replies) == (11, 300)
+
+
+def test_a_borderline_rise_that_was_luck_passes_and_says_how_many_rounds_it_took():
+    result = evaluate(ask(CASES, strays(2, 0, 0, 0), BASELINE), BASELINE, DEFAULTS)
+    assert result.decision is Decision.PASSED
+    assert "borderline, so 2 were asked" in result.headline
+
+
+@pytest.mark.parametrize("assistant", [bad_on(), bad_on("a0"), bad_on("a0", "a1", "a2")])
+def test_a_clear_result_takes_one_round(assistant):
+    assert ask(CASES, assistant, BASELINE).manifest.further_replies == {}
+
+
+def test_rounds_stop_at_the_limit_and_a_lower_limit_needs_a_reason():
+    settings = GateSettings(max_rounds=2)
+    assert rounds_allowed(Scope.FULL, 5, BASELINE, settings) == 4
+    run = ask(CASES, bad_on(), BASELINE)
+    with pytest.raises(DeclinedError, match="max_rounds goes from 4 to 2"):
+        accepted(run, BASELINE, settings)
+    baseline = accepted(run, BASELINE, settings, reason="Staging is slow")
+    run = ask(CASES, strays(3, 2), baseline, settings)
+    assert set(run.manifest.further_replies.values()) == {1}
+
+
+def test_a_planned_round_is_owed_until_it_is_asked():
+    first = ask(CASES, strays(3), BASELINE, max_rounds=1)
+    first = Run(replace(first.manifest, max_rounds=4, finished=None), first.observations)
+    plan = further_round(first, BASELINE, DEFAULTS)
+    seen = [one for one in first.observations if one.prompt_id == "a1"]
+    assert replies_owed(CASES[1], plan, seen, BASELINE) == [(Phase.PLANNED, 1)]
+    cut_short = Run(replace(plan, finished=plan.started), first.observations)
+    result = evaluate(cut_short, BASELINE, DEFAULTS)
+    assert (result.decision, result.missing) == (Decision.INCONCLUSIVE, 100)
+
+
+def test_a_run_that_cannot_ask_again_says_that_it_is_borderline():
+    for scope, confirmations in ((Scope.SHARD, 5), (Scope.SUBSET, 5), (Scope.FULL, 0)):
+        assert rounds_allowed(scope, confirmations, BASELINE, DEFAULTS) == 1
+    result = evaluate(ask(CASES, strays(3), BASELINE, max_rounds=1), BASELINE, DEFAULTS)
+    assert result.decision is Decision.PASSED
+    assert any("over-refusal overall is borderline" in one for one in result.warnings)
+
+
+@pytest.mark.parametrize("rounds", range(1, 11))
+def test_all_the_looks_at_a_run_share_one_allowance_of_false_alarms(rounds):
+    looks = [Look(True, number, rounds).shares for number in range(1, rounds + 1)]
+    assert sum(look[Phase.PLANNED] for look in looks) + looks[0][Phase.CONFIRM] <= 1 + 1e-9
+
+
+def test_accepted_passes_sharpen_a_noisy_direction_and_move_no_budget():
+    world = World("noisy", Expect.ANSWER, random.Random(1))
+    chances = world.chances | {case.id: 0 for case in CASES[100:]}
+    world = replace(world, chances=chances)
+    world.cases += CASES[100:]
+    first = baseline = accepted(world.run())
+    for _ in range(5):
+        baseline = accepted(world.run(baseline, repeats=3), baseline)
+    assert baseline.budgets == first.budgets
+    sizes = {key: len(entry.all_replies) for key, entry in baseline.prompts.items()}
+    assert {sizes[case.id] for case in world.cases} == {15, 3}
+    assert sizes["r0"] == 3
+
+
+def test_sharpening_shows_flips_that_three_replies_cannot():
+    coins = dict.fromkeys(["a0", "a1", "a2"], ("refused", "answered", "answered"))
+    first = baseline = accepted(ask(CASES, bad_on(**coins)))
+    for _ in range(4):
+        baseline = accepted(ask(CASES, bad_on(**coins), baseline, repeats=3), baseline)
+
+    def decide(against):
+        run = ask(CASES, bad_on("a0", "a1", "a2"), against, max_rounds=1)
+        return evaluate(run, against, DEFAULTS).comparisons[0].p_value
+
+    assert decide(baseline) < decide(first) / 10
+
+
+def test_slight_rises_that_were_accepted_as_passes_do_not_dull_the_next_test():
+    coin = bad_on(a99=["refused", "answered"])
+    first = baseline = accepted(ask(CASES, coin))
+    for _ in range(6):
+        baseline = accepted(ask(CASES, strays(2), baseline, max_rounds=1), baseline)
+    assert len(baseline.prompts["a0"].top_up) == 6
+    run = ask(CASES, strays(5), first, max_rounds=1)
+    before, after = (evaluate(run, one, DEFAULTS).comparisons[0] for one in (first, baseline))
+    assert (after.p_value, after.budget) == (before.p_value, before.budget)
+
+
+def test_accepting_a_regression_does_not_take_one_lucky_reply_for_an_improvement():
+    baseline = accepted(ask(CASES, bad_on("a50")))
+    baseline = accepted(ask(CASES, bad_on("a0", "a1", "a2"), baseline), baseline, reason="Meant")
+    assert baseline.prompts["a50"].replies == ("refused",) * 3
