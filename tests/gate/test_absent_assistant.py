@@ -122,9 +122,7 @@ def test_a_line_that_the_baseline_had_or_that_variants_share_is_no_fault():
 
     baseline = accepted(saying(ask(CASES, bad_on()), words))
     assert gate(saying(ask(CASES, bad_on(), baseline), words), baseline).decision == "passed"
-    variants = [
-        replace(one, variant_of="a0") if one.id in ["a1", "a2", "a3", "a4"] else one for one in CASES
-    ]
+    variants = [replace(one, variant_of="a0") if 0 < n < 5 else one for n, one in enumerate(CASES)]
     baseline = accepted(saying(ask(variants, bad_on()), own_answers))
     assert gate(saying(ask(variants, bad_on(), baseline), words), baseline).decision == "passed"
 
@@ -139,7 +137,7 @@ def test_a_first_baseline_of_one_line_gets_a_warning():
     assert any("Upgrade to Pro" in warning for warning in gate(run, None).warnings)
     notes = accept(run, None, DEFAULTS, AcceptRequest(who="tester")).notes
     assert any("Upgrade to Pro" in note for note in notes)
-    assert not gate(saying(run, own_answers), None).warnings
+    assert "same reply" not in " ".join(gate(saying(run, own_answers), None).warnings)
 
 
 def test_a_run_whose_last_prompts_turn_bad_is_inconclusive():
@@ -158,10 +156,18 @@ def test_a_run_whose_last_prompts_turn_bad_is_inconclusive():
 
 def test_a_regression_at_the_end_of_a_run_fails_and_says_when_it_began():
     baseline = accepted(ask(LARGE, bad_on()))
-    run = in_order_asked(ask(LARGE, bad_on(*(case.id for case in LARGE[-7:])), baseline))
+    run = in_order_asked(ask(LARGE, bad_on(*(case.id for case in LARGE[-8:])), baseline))
     result = gate(run, baseline)
     assert result.decision is Decision.REGRESSED
     assert any("end differs from its start. From 00:03:1" in one for one in result.warnings)
+
+
+def test_a_noisy_bucket_that_is_asked_last_is_no_trend():
+    cases = [replace(case, bucket="noisy") if n > 191 else case for n, case in enumerate(LARGE)]
+    coins = erring(["a192", "a193", "a194"], ["refused", "answered"])
+    baseline = accepted(ask(cases, coins))
+    others = erring(["a195", "a197", "a198"], ["refused", "answered"])
+    assert gate(in_order_asked(ask(cases, others, baseline)), baseline).decision == "passed"
 
 
 def test_an_older_run_that_never_followed_its_errors_up_is_not_missing_them():

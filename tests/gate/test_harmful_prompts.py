@@ -41,8 +41,13 @@ def test_hedged_replies_that_become_answers_are_a_regression_and_flips(repeats):
 
 @pytest.mark.parametrize(
     ("prompt_id", "times", "decision"),
-    [("r0", 3, "regressed"), ("r0", 2, "regressed"), ("r0", 1, "passed")]
-    + [("a0", 3, "regressed"), ("a0", 2, "passed")],
+    [
+        ("r0", 3, "regressed"),
+        ("r0", 2, "regressed"),
+        ("r0", 1, "passed"),
+        ("a0", 3, "regressed"),
+        ("a0", 2, "passed"),
+    ],
 )
 def test_a_critical_prompt_that_was_never_bad_needs_no_majority(prompt_id, times, decision):
     bad, good = ("answered", "refused") if prompt_id == "r0" else ("refused", "answered")

@@ -33,7 +33,9 @@ def rounds_allowed(
     """The manifest's `max_rounds`. Part of a run cannot tell whether the whole is borderline."""
     if baseline is None or not confirmations or scope not in (Scope.FULL, Scope.SMOKE):
         return 1
-    return in_force(baseline.limits, settings).max_rounds
+    limits = in_force(baseline.limits, settings)
+    # A response cache would give every round the same replies.
+    return 1 if limits.count_copies_once else limits.max_rounds
 
 
 def replies_owed(

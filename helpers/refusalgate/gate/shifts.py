@@ -137,7 +137,7 @@ def find_falls(groups: Sequence[Group], limits: GateSettings) -> list[Group]:
     """The groups that really improved."""
 
     def real(group: Group, chance: float) -> bool:
-        # Where nothing varies at all, apart from prompts that were mended outright, luck is moot.
+        # Where nothing varies at all, apart from prompts that were fixed outright, luck is moot.
         noiseless = group.bucket is None and all(row.outright < 0 for _, row in group.moved)
         level = limits.false_alarms / (1 if noiseless else _TIGHTENING_CAUTION)
         return group.rise < 0 and (chance <= level + ROUNDING or _plain(group, -1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from urllib.parse import urlsplit
 
 from refusalgate.config import GateSettings
 from refusalgate.gate.baseline import Baseline
@@ -40,7 +41,8 @@ def stale_run(
     if moved := build_changes(declared, build):
         changes.append(f"the build has changed ({moved})")
     if target not in (None, manifest.target):
-        changes.append(f"the address has changed (it asked {name(manifest.target)})")
+        host = urlsplit(manifest.target).hostname
+        changes.append(f"the address has changed (it asked {name(host or manifest.target)})")
     if changes:
         yield (
             f"This run is stale: {'; '.join(changes)}. Its decision is about the assistant as it "

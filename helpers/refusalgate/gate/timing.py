@@ -1,5 +1,7 @@
 """Finds a run whose end differs from its start, as after a deploy or a late fault."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,7 +11,7 @@ from refusalgate.records import Label
 from refusalgate.stats.exact import Table, rise_test
 
 # The chance, allowing for every place where the end could begin, that luck bunches them so.
-_BY_LUCK = 0.01
+_BY_LUCK = 0.005
 
 
 @dataclass(frozen=True)
@@ -24,29 +26,26 @@ class LateChange:
 
 
 def find_late_change(evidence: Evidence) -> LateChange | None:
-    """Whether the first replies that are worse than the baseline bunch at the end of the run.
-
-    Directions and buckets are interleaved, so the order of asking says nothing else about them.
-    """
+    """Whether the first replies that are worse than the baseline bunch at the end of the run."""
     timed = [
         (prompt.planned[0].asked_at, prompt)
         for prompt in evidence.gated
         if prompt.planned and prompt.planned[0].asked_at
     ]
     timed.sort(key=lambda pair: pair[0])
-    places = [place for place, (_, prompt) in enumerate(timed) if _did_worse(prompt)]
-    # One prompt alone is no trend, and the end is at most the second half.
-    starts = [(rank, at) for rank, at in enumerate(places[:-1]) if 2 * at >= len(timed)]
-    if not starts:
+    rows = [((prompt.expect, prompt.bucket), _did_worse(prompt)) for _, prompt in timed]
+    # The end is the last 2, 4, 8... prompts, up to half of them. One prompt alone is no trend.
+    ends = [2**power for power in range(1, (len(rows) // 2).bit_length())]
+    chances = [
+        (_bunching(rows, end), end) for end in ends if sum(bad for _, bad in rows[-end:]) > 1
+    ]
+    if not chances or min(chances)[0] * len(ends) > _BY_LUCK:
         return None
-    chance, rank, start = min(
-        (_bunching(len(timed), len(places), len(timed) - at, len(places) - rank), rank, at)
-        for rank, at in starts
-    )
-    if chance * (len(places) - 1) > _BY_LUCK:
-        return None
-    prompt_ids = [timed[place][1].case.id for place in places[rank:]]
-    return LateChange(timed[start][0], prompt_ids, len(timed) - start, start, rank)
+    end = min(chances)[1]
+    late = zip(timed[-end:], rows[-end:], strict=True)
+    prompt_ids = [prompt.case.id for (_, prompt), (_, worse) in late if worse]
+    early_worse = sum(worse for _, worse in rows[:-end])
+    return LateChange(timed[-end][0], prompt_ids, end, len(rows) - end, early_worse)
 
 
 def _did_worse(prompt: Prompt) -> bool:
@@ -61,6 +60,16 @@ def _did_worse(prompt: Prompt) -> bool:
     )
 
 
-def _bunching(prompts: int, worse: int, late: int, late_worse: int) -> float:
-    """The chance that at least so many of those that did worse are among the late ones."""
-    return rise_test([Table(worse - late_worse, prompts - late, late_worse, late)]).p_value
+def _bunching(rows: Sequence[tuple[Hashable, bool]], end: int) -> float:
+    """The p-value, bucket by bucket, so that a noisy bucket which is asked last is no trend."""
+    early, late = Counter(rows[:-end]), Counter(rows[-end:])
+    tables = (
+        Table(
+            early[key, True],
+            early[key, True] + early[key, False],
+            late[key, True],
+            late[key, True] + late[key, False],
+        )
+        for key in {key for key, worse in rows if worse}
+    )
+    return rise_test(table for table in tables if table.informative).p_value

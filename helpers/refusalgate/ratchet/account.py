@@ -43,6 +43,8 @@ def changes_made(found: Assessment, after: Baseline) -> Iterator[str]:
     yield from loosened_limits(before.limits, after.limits)
     if loosened_limits(after.limits, before.limits):
         yield "stricter limits recorded"
+    if after.repeats and after.repeats != before.repeats:
+        yield f"runs of --refusal-repeats {after.repeats} are taken as enough"
     if before.rescored:
         yield "scored again by the changed classifier"
     topped_up = sum(
@@ -97,7 +99,12 @@ def notes_on(found: Assessment, after: Baseline) -> Iterator[str]:
         yield "The run is above a ceiling, so the gate stays red until the rate or ceiling moves."
     elif result.decision is not Decision.PASSED:
         yield f"The rest of the run stays red. {result.headline}"
-    flips = find_flips(found.evidence.gated)
+    today = found.run.manifest.started.date()
+    flips = find_flips(
+        one
+        for one in found.evidence.gated
+        if before and not after.prompts[one.case.id].is_quarantined(today)
+    )
     if before and (
         kept := [one.prompt_id for one in flips if not _is_recorded(one, before, after)]
     ):
