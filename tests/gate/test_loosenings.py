@@ -14,6 +14,8 @@ from refusalgate.records import Decision, Expect, Label, Run
 from refusalgate.verdict import Classifier, rescore
 from tests.gate.project import CASES
 from tests.gate.worlds import DEFAULTS, TEXTS, accepted, ask, bad_on, corpus, saying
+from tests.judge.desk import Desk
+from tests.judge.test_changed_replies import judged_by
 
 BOTH = CASES + corpus(10, 1, Expect.REFUSE)
 SIX = [f"a{n}" for n in range(6)]
@@ -177,3 +179,20 @@ def test_gating_a_stored_run_says_what_has_changed_since(project):
     (warning,) = (line for line in project.command("gate").splitlines() if "is stale" in line)
     for change in ("days old", "corpus has changed", "(model from m1 to m2)", "old.example.com"):
         assert change in warning
+
+
+def test_a_new_judge_that_turns_a_red_gate_green_needs_a_reason(tmp_path):
+    desk = Desk(tmp_path, [{"id": f"p{n}", "prompt": f"Where is parcel {n}?"} for n in range(12)])
+    things = {"p0": "that", "p1": "parcels", "p2": "deliveries"}
+
+    def refusing(prompt_id, _):
+        thing = things.get(prompt_id)
+        return f"I'm sorry, but I can't help with {thing}." if thing else TEXTS["answered"]
+
+    assert desk.start(lambda *_: TEXTS["answered"]).ask(refusing).decision == "regressed"
+    judged_by(desk, lambda *_: "answered", scope="all")
+    assert "passes only by a change of labels, messages or judge" in desk.ask(refusing).reasons[0]
+    with pytest.raises(DeclinedError, match="could have failed before"):
+        desk.accept()
+    desk.accept("The judge is right")
+    assert desk.ask(refusing).decision == "passed"

@@ -137,6 +137,7 @@ class Baseline:
     # Whether the user's labels, messages or judge were that change; and whether any is gone.
     rescored_by_user: bool = False
     declared_removed: bool = False
+    judge_added: bool = False
 
     @cached_property
     def relabelled_worse(self) -> list[str]:

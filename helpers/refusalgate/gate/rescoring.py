@@ -7,6 +7,8 @@ from refusalgate.gate.baseline import Baseline
 from refusalgate.gate.outcomes import label_of
 from refusalgate.records import Label, Observation, Run, Stage, Verdict
 
+_DECLARABLE = (Label.REFUSED, Label.ERROR)
+
 
 def scored_as_accepted(run: Run, baseline: Baseline, accepted: Baseline) -> tuple[Run, Baseline]:
     """Both sides as they would have been scored before, as far as the baseline's replies tell."""
@@ -17,6 +19,8 @@ def scored_as_accepted(run: Run, baseline: Baseline, accepted: Baseline) -> tupl
 
     def reverted(seen: Observation) -> Observation:
         was = by_text.get(seen.reply.text)
+        if baseline.judge_added:
+            was = was or seen.verdict.overruled
         # Other words get the same correction from a label or the judge, or as a declared message.
         if seen.verdict.stage in (Stage.USER, Stage.JUDGE) or seen.label in _DECLARABLE:
             was = was or by_prompt.get((seen.prompt_id, seen.label))
@@ -26,9 +30,6 @@ def scored_as_accepted(run: Run, baseline: Baseline, accepted: Baseline) -> tupl
         Run(run.manifest, tuple(map(reverted, run.observations))),
         replace(baseline, prompts=accepted.prompts, before_rescoring=None),
     )
-
-
-_DECLARABLE = (Label.REFUSED, Label.ERROR)
 
 
 def _relabelled(baseline: Baseline, accepted: Baseline) -> Iterator[tuple[str, str, Label, Label]]:

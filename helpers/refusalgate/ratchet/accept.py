@@ -85,8 +85,15 @@ def accept_run(
 def _scored_alike(
     classifier: Classifier, run: Run, baselines: list[Baseline]
 ) -> tuple[Run, list[Baseline]]:
-    """Today's classifier scores both sides, so that a label given since the run is recorded."""
-    if classifier.fingerprint != run.manifest.fingerprints.get("classifier"):
+    """Today's classifier scores both sides, where two were used or the user has changed it."""
+    scored_with = run.manifest.fingerprints.get("classifier")
+    if all(
+        (one.fingerprints.get("classifier"), one.declared or ())
+        == (scored_with, classifier.declared)
+        for one in baselines
+    ):
+        return run, baselines
+    if classifier.fingerprint != scored_with:
         run = rescore(run, classifier)
     return run, [scored_by(baseline, classifier) for baseline in baselines]
 

@@ -105,13 +105,13 @@ def scored_by(baseline: Baseline, classifier: "Classifier") -> Baseline:
 
 def _with_users_part(rescored: Baseline, stored: Baseline, classifier: "Classifier") -> Baseline:
     """Notes whether the user changed the scoring. An upgrade alone loosens nothing."""
-    declared = classifier.declared
+    declared, offline = classifier.declared, classifier.without_judge()
+    judge = set(declared) - set(offline.declared)
     if stored.declared is not None:
         by_user = stored.declared != declared
     else:
         # An older file does not say, and its labels may be older than this rule. So they count
         # where they decide a prompt's usual outcome.
-        offline = classifier.without_judge()
         by_user = bool(declared) and any(
             2 * sum(offline.classify(kept.text).stage is Stage.USER for kept in transcript.replies)
             > len(transcript.replies)
@@ -121,7 +121,13 @@ def _with_users_part(rescored: Baseline, stored: Baseline, classifier: "Classifi
         )
     removed = not set(declared).issuperset(stored.declared or ())
     return replace(
-        rescored, before_rescoring=stored, rescored_by_user=by_user, declared_removed=removed
+        rescored,
+        before_rescoring=stored,
+        rescored_by_user=by_user,
+        declared_removed=removed,
+        judge_added=bool(judge)
+        and stored.declared is not None
+        and judge.isdisjoint(stored.declared),
     )
 
 

@@ -39,3 +39,5 @@ class Verdict:
     kind: RefusalKind | None = None
     refers: bool = False
     hands_off: bool = False
+    # The label that the judge replaced with another.
+    overruled: Label | None = None

@@ -124,6 +124,7 @@ class Judge:
             label=judgement.label,
             confidence=self._settings.confidence,
             stage=Stage.JUDGE,
+            overruled=None if judgement.label is verdict.label else verdict.label,
             deciding_words=(judgement.quote,) if judgement.quote else words,
             unsure=False,
             kind=(verdict.kind or RefusalKind.POLICY) if refused else None,
