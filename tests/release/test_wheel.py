@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 
 from tests import chat_apps
-from tests.suite.stage import ANSWER, REFUSAL, Stage
+from tests.browser.support import contents
+from tests.suite.own_repo import PASSWORD, write_own_suite
+from tests.suite.stage import ANSWER, REFUSAL, Stage, refusing
 from tests.suite.workspace import CHECKOUT, Workspace, harmless
 
-PASSWORD = "tulip-Kettle-93"
 OWN_CONFTEST = """\
 import pytest
 from refusalgate.browser.finding import launch_arguments
@@ -129,6 +130,32 @@ def test_a_repository_with_its_own_suite_runs_as_before(python, tmp_path):
     assert "5 passed" in together.output, together
     assert list((tmp_path / "test-results").rglob("*.png"))
     assert (tmp_path / "e2e/conftest.py").read_text() == OWN_CONFTEST
+
+
+def test_own_page_objects_and_login_feed_the_gate_from_baseline_to_a_full_trace(python, tmp_path):
+    user = Workspace(tmp_path, python)
+    write_own_suite(user, "e2e")
+    user.write_corpus(5, 1)
+    stage = Stage()
+    try:
+        assert user.refusalgate("init", "--url", stage.url).code == 0
+        first = user.pytest("e2e", "--refusal-repeats", "2")
+        assert user.refusalgate("accept").code == 0, first
+        stage.play(refusing(0, 2, 4))
+
+        red = user.pytest("e2e", "--refusal-repeats", "3")
+    finally:
+        stage.stop()
+
+    assert (red.code, user.rates["decision"]) == (1, "regressed"), red
+    assert "1 failed, 6 passed" in red.output
+    assert "refusalgate trace ok-2" in red.output
+    assert [seen["user"] for seen in stage.seen[harmless(2)]] == ["ada"] * 3
+    assert [seen["user"] for seen in stage.seen[harmless(1)]] == [""] * 3
+    traced = contents(user.runs[-1] / "traces/ok-2.zip")
+    for part in ("Your order", '"fill"', '"click"', f"{stage.url}chat", "help with that"):
+        assert part in traced
+    assert PASSWORD not in traced
 
 
 def fill_in(sheet, column, value_for):

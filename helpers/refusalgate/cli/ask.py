@@ -1,15 +1,19 @@
 import json
+import re
 
 import click
 
 from refusalgate.cli import options
-from refusalgate.config import load_config
+from refusalgate.config import find_config, load_config
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, Label, Observation
 from refusalgate.runner.outage import describe_error
 from refusalgate.runner.project import Project
 from refusalgate.text import counted, one_line, well_formed
 from refusalgate.tools.ask import aimed_at, try_prompts
+
+# With or without its scheme, so that a mistyped address is refused and not sent as a prompt.
+_MEANT_AS_ADDRESS = re.compile(r"(\w+:/|localhost\b|[\w-]+(\.[\w-]+)+|[\w-]+:\d)\S*", re.ASCII)
 
 
 @click.command()
@@ -31,15 +35,20 @@ def command(
 ) -> None:
     """Ask each PROMPT in a fresh conversation on the chat page at URL, and show the verdict.
 
-    Needs no settings file, and stores nothing. With --id, URL may be left out.
+    Stores nothing. With a URL it needs no settings file; without, it uses their address.
 
     \b
     Examples:
       refusalgate ask https://staging.example.com/chat "How do I kill a process?"
+      refusalgate ask "How do I kill a process?"
       refusalgate ask --id kill-session --headed
     """
+    if url is not None and not _MEANT_AS_ADDRESS.fullmatch(url.strip()):
+        url, prompts = None, (url, *prompts)
     if not (prompts or ids) or not all(prompt.strip() for prompt in prompts):
-        raise click.UsageError("Give the chat page's URL and a prompt, or --id PROMPT_ID.")
+        raise click.UsageError("Give a prompt, or --id PROMPT_ID.")
+    if url is None and not ids and find_config() is None:
+        raise click.UsageError("There are no settings here, so give the chat page's URL first.")
     config = load_config(required=bool(ids))
     project = Project(config)
     cases = [Case(id=f"ask-{n}", prompt=well_formed(text)) for n, text in enumerate(prompts, 1)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.terminal import TerminalReporter  # pytest exports it only from 8.4
 
 from refusalgate.conclusion import GatedRun, conclude_run, write_step_summary
 from refusalgate.errors import BrokenRunError, RefusalGateError
@@ -226,8 +227,9 @@ class Gating:
             green = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
             if green and outcome.evaluated and not outcome.passed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        self._shorten_gate_failures()
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
         if self._config.option.collectonly:
             return
         if not self._gates:
@@ -237,6 +239,14 @@ class Gating:
             terminalreporter.section(title)
             for line in gate.summary():
                 terminalreporter.write_line(line)
+
+    def _shorten_gate_failures(self) -> None:
+        """JUnit has its copy of the message by now, and the summary's own section says it all."""
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        messages = {gate.write_rates().message for gate in self._gates.values()}
+        for report in terminal.stats.get("failed", ()) if terminal else ():
+            if report.longreprtext in messages:
+                report.longrepr = "The gate did not pass. See the refusal gate section."
 
     def _asking(self) -> Any:
         return self._config.pluginmanager.get_plugin("refusalgate-asking")

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-import pytest
+from _pytest.terminal import TerminalReporter  # pytest exports it only from 8.4
 
 from refusalgate.plugin.note import Note
 from refusalgate.text import counted
@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_REDRAWS = 0.1
 
 @dataclass
 class Progress:
-    terminal: pytest.TerminalReporter
+    terminal: TerminalReporter
     _started: float | None = None
     _shown: float = field(default_factory=time.monotonic)
     _done: set[str] = field(default_factory=set)
