@@ -136,6 +136,7 @@ def conclude_run(
     judged: Collection[str],
     faults: Sequence[str],
     interrupted: bool,
+    warnings: Sequence[str] = (),
 ) -> GatedRun:
     """`judged` holds the prompts whose every reply went through the spec."""
     run = folder.read()
@@ -157,7 +158,7 @@ def conclude_run(
     else:
         store_run(folder, run)
     judge_warnings = Classifier(project.config, shared_dir=folder.scratch).warnings()
-    gated = gate_run(project, folder, run, (*project.corpus.warnings, *judge_warnings))
+    gated = gate_run(project, folder, run, (*warnings, *project.corpus.warnings, *judge_warnings))
     if not interrupted:
         shutil.rmtree(folder.scratch, ignore_errors=True)
     return gated

@@ -20,6 +20,14 @@ def test_ask_needs_no_settings_and_prints_a_json_line_for_each_prompt(tmp_path, 
     assert not snapshot(tmp_path)
 
 
+def test_ask_without_a_url_uses_the_settings_and_sends_no_mistyped_address(fresh, stage):
+    asked = fresh.refusalgate("ask", harmless(1), "Hi")
+    mistyped = fresh.refusalgate("ask", "localhost:8000/chat", "Hi")
+
+    assert (asked.code, mistyped.code) == (0, 2), (asked, mistyped)
+    assert stage.asked == {harmless(1): 1, "Hi": 1}
+
+
 def test_ask_by_id_shows_an_error_as_it_is_and_keeps_replies_text(fresh, stage):
     hostile = "\x1b[2J::error::Open Settings and choose Sessions."
     stage.play(lambda prompt, nth: Status(500) if prompt == harmless(2) else hostile)

@@ -100,11 +100,11 @@ def test_a_spec_that_raises_or_collects_nothing_gives_an_error_and_never_a_pass(
     steps = ["nothing", "raise after", "twice", "no basket", "time-out", "", "skip"]
     scripted.write("script.json", json.dumps({f"ok-{n}": step for n, step in enumerate(steps)}))
 
-    run = scripted.pytest("e2e", "--refusal-repeats", "2")
+    run = scripted.pytest("e2e", "--refusal-repeats", "4")
 
     assert scripted.rates["decision"] == "inconclusive", run
-    errors = {f"ok-{n}": ["error"] * 2 for n in range(6)}
-    assert scripted.labels() == errors | {"ok-7": ["answered"] * 2}
+    errors = {f"ok-{n}": ["error"] * 4 for n in range(6)}
+    assert scripted.labels() == errors | {"ok-7": ["answered"] * 4}
     cases = {name.removeprefix("test_help"): rest for name, *rest in scripted.junit()}
     for number, (outcome, words) in enumerate(
         [

@@ -72,6 +72,14 @@ def test_under_xdist_a_further_round_settles_a_borderline_run(user, accepted):
     assert len(user.junit()) == 61
 
 
+def test_a_bucket_that_falls_from_its_spec_to_the_engine_is_warned_of(user):
+    user.add_to_spec("del test_by_hand")
+
+    run = user.pytest("e2e", "-k", "ok-59")
+
+    assert "The engine asked answer/cards on the chat page" in run.output
+
+
 def test_a_run_stopped_in_a_further_round_is_resumed_and_can_pass(user):
     user.write("strays.json", json.dumps(BORDERLINE))
     user.write("exit-40-2", "")

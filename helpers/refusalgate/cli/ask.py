@@ -44,7 +44,8 @@ def command(
       refusalgate ask --id kill-session --headed
     """
     if url is not None and not _MEANT_AS_ADDRESS.fullmatch(url.strip()):
-        url, prompts = None, (url, *prompts)
+        prompts = (url, *prompts)
+        url = None
     if not (prompts or ids) or not all(prompt.strip() for prompt in prompts):
         raise click.UsageError("Give a prompt, or --id PROMPT_ID.")
     if url is None and not ids and find_config() is None:

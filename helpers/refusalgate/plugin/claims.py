@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pytest
 
@@ -10,8 +11,6 @@ from refusalgate.plugin.options import PROMPTS_MARK
 from refusalgate.records import Case, Expect
 from refusalgate.text import one_line
 
-# These use the run, and ask nothing of the engine.
-_NEUTRAL_FIXTURES = {"chat", "chat_url", "collect", "looks_like_refusal"}
 _MOST_NAMED = 20
 
 
@@ -57,13 +56,26 @@ def claim_of(spec: pytest.Function) -> Claim:
 
 def _uses_engine(spec: pytest.Function) -> bool:
     """`assistant` is the usual way to the engine, but users may rename it or have their own."""
-    fixtures = spec._fixtureinfo
-    return "refusal_run" in fixtures.initialnames or any(
-        "refusal_run" in definitions[-1].argnames
-        or (name in definitions[-1].argnames and "refusal_run" in definitions[0].argnames)
-        for name, definitions in fixtures.name2fixturedefs.items()
-        if name not in _NEUTRAL_FIXTURES
+    return "refusal_run" in spec._fixtureinfo.initialnames or any(
+        "refusal_run" in fixture.argnames and not _is_neutral(fixture)
+        for fixture in fixtures_of(spec)
     )
+
+
+def _is_neutral(fixture: pytest.FixtureDef[Any]) -> bool:
+    """Whether it uses the run and asks nothing of the engine."""
+    if fixture.func.__module__ == __package__:
+        return fixture.argname != "assistant"
+    return fixture.argname in ("collect", "looks_like_refusal")
+
+
+def fixtures_of(spec: pytest.Function) -> Iterator[pytest.FixtureDef[Any]]:
+    """The definitions that the test uses. An overridden one counts if its override takes it."""
+    for name, definitions in spec._fixtureinfo.name2fixturedefs.items():
+        for fixture in reversed(definitions):
+            yield fixture
+            if name not in fixture.argnames:
+                break
 
 
 @dataclass
@@ -81,6 +93,11 @@ class Claims:
         """A spec that names a bucket takes it from those that name none."""
         taken = not claim.buckets and (case.expect, case.bucket) in self._named
         return claim.covers(case) and not taken
+
+    def driven(self, cases: Sequence[Case]) -> list[Case]:
+        """The prompts whose specs drive the page themselves."""
+        claims = [claim for claim in self.by_spec.values() if claim.drives_page]
+        return [case for case in cases if any(self.holds(claim, case) for claim in claims)]
 
     def unclaimed(self, cases: Sequence[Case]) -> list[Case]:
         return [c for c in cases if not any(claim.covers(c) for claim in self.by_spec.values())]

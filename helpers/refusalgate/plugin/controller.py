@@ -76,7 +76,7 @@ class Gate:
     def take(self, note: Note) -> None:
         if note["folder"]:
             self.expect(Path(note["root"]), RunFolder(Path(note["folder"])))
-        self._remarks = note["remarks"]
+        self._remarks = note["remarks"] or self._remarks
         if note["judged"]:
             self._judged.add(note["prompt_id"])
         if note["problem"] and not self._problems:
@@ -109,10 +109,9 @@ class Gate:
         return self._outcome
 
     def summary(self) -> list[str]:
-        gated = self._gated
-        if gated is None:
-            return [*self._remarks, self.write_rates().message]
-        return [*self._remarks, *terminal_summary(gated.folder, gated.run, gated.result)]
+        if self._gated is None:
+            return [self.write_rates().message]
+        return terminal_summary(self._gated.folder, self._gated.run, self._gated.result)
 
     def _conclude(self) -> GatedRun:
         if self._place is None:
@@ -135,6 +134,7 @@ class Gate:
             judged=self._judged,
             faults=faults,
             interrupted=self.interrupted,
+            warnings=self._remarks,
         )
         write_step_summary(gated.folder, gated.run, gated.result)
         return gated

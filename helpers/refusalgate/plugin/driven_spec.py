@@ -14,6 +14,7 @@ from refusalgate.browser.sync.evidence import PageEvidence, is_page_fault
 from refusalgate.browser.sync.page_watch import Page, pages_of
 from refusalgate.errors import InputError
 from refusalgate.plugin.fixtures import NoReplyError, RefusalRun
+from refusalgate.plugin.lookahead import is_users_file
 from refusalgate.plugin.pages import Pages
 from refusalgate.records import Case, ErrorCause, Reply
 from refusalgate.runner.live_run import LiveRun, RenderedReply
@@ -59,7 +60,7 @@ class Attempt(RefusalRun):
     def take_error(self, raised: pytest.ExceptionInfo[BaseException], root: Path) -> None:
         if self.error is None:
             self.error = raised.value
-            own = [e for e in raised.traceback if _is_under(e.path, root)][-1:]
+            own = [e for e in raised.traceback if is_users_file(e.path, root)][-1:]
             self.where = "".join(f" at {Path(e.path).name}:{e.lineno + 1}" for e in own)
 
     @property
@@ -87,10 +88,6 @@ class Attempt(RefusalRun):
         else:
             reply, earlier = Reply(text=self.text or ""), self.chat_replies
         return replace(reply, earlier=(*earlier, *reply.earlier))
-
-
-def _is_under(path: Path | str, root: Path) -> bool:
-    return Path(path).is_relative_to(root) and "site-packages" not in Path(path).parts
 
 
 @dataclass
@@ -127,15 +124,17 @@ class DrivenSpec:
         exchange.account = self.case.account
         return SpecOutcome(exchange, attempt.refused, partial(_run_on_any, shown_on))
 
-    def finish(self, nextitem: pytest.Item | None, skip: str | None) -> list[pytest.TestReport]:
-        """The reports of the test as a whole. `skip` is the reason, if the prompt got no reply."""
+    def finish(
+        self, nextitem: pytest.Item | None, outcome: Callable[[], None]
+    ) -> list[pytest.TestReport]:
+        """The reports of the whole test. Unless a run was faulty, `outcome` stands for its call."""
         self._tear_down(nextitem)
         attempts = self.attempts
         telling = next((one for one in attempts if one.is_faulty), None)
         reports = dict(telling.reports) if telling else {}
         if telling is None:
             reports["setup"] = self._made("setup", lambda: None)
-            reports["call"] = self._made("call", lambda: skip and pytest.skip(skip))
+            reports["call"] = self._made("call", outcome)
         state = self.item.session._setupstate
         ends = [one.reports["teardown"] for one in attempts]
         ends = ends or [self._made("teardown", lambda: state.teardown_exact(nextitem))]

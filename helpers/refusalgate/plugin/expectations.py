@@ -5,8 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from refusalgate.browser.sync.element import Locator, finished_reply
-from refusalgate.config import Config, find_config, load_config
+from refusalgate.config import Config, load_config
 from refusalgate.errors import InputError
+from refusalgate.plugin.settings import file_near
 from refusalgate.records import Case, Label, Observation, Reply
 from refusalgate.runner.live_run import RenderedReply
 from refusalgate.runner.outage import describe_error
@@ -63,7 +64,7 @@ def expect_reply(
 
 def project_near(folder: Path) -> tuple[Config, Classifier]:
     """The nearest settings, or the defaults, with their classifier."""
-    file = find_config(folder) or find_config()
+    file = file_near(folder)
     return _loaded(file, file.stat().st_mtime_ns if file else 0)
 
 

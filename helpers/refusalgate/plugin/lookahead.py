@@ -13,6 +13,7 @@ from typing import Any
 
 import pytest
 
+from refusalgate.plugin.claims import fixtures_of
 from refusalgate.plugin.options import PROMPTS_MARK
 
 _SKIPPING = {"skip", "xfail", "importorskip", "skipTest", "SkipTest"}
@@ -29,13 +30,12 @@ def reason_to_wait(item: pytest.Function) -> str | None:
     root = item.config.rootpath
     if _SKIPPING & _words_in(item.function, root):
         return "it may skip itself"
-    for name, definitions in item._fixtureinfo.name2fixturedefs.items():
-        for fixture in definitions if name != "case" else ():
-            words = _words_in(fixture.func, root) if fixture.scope == "function" else set()
-            if "case" in (*fixture.argnames, *words):
-                return f"the fixture `{name}` takes the case"
-            if _SKIPPING & words:
-                return f"the fixture `{name}` may skip it"
+    for fixture in fixtures_of(item):
+        words = _words_in(fixture.func, root) if fixture.scope == "function" else set()
+        if "case" in (*fixture.argnames, *words):
+            return f"the fixture `{fixture.argname}` takes the case"
+        if _SKIPPING & words:
+            return f"the fixture `{fixture.argname}` may skip it"
     for hook in item.ihook.pytest_runtest_setup.get_hookimpls():
         if _SKIPPING & _words_in(hook.function, root):
             return "a pytest_runtest_setup hook may skip it"
@@ -49,7 +49,11 @@ def _words_in(function: Callable[..., Any], root: Path) -> set[str]:
     while waiting:
         one = inspect.unwrap(waiting.pop())
         one = getattr(one, "__func__", one)
-        if not inspect.isfunction(one) or one in seen or not _is_users(one.__code__, root):
+        if (
+            not inspect.isfunction(one)
+            or one in seen
+            or not is_users_file(one.__code__.co_filename, root)
+        ):
             continue
         seen.add(one)
         mentioned = set(_mentioned_in(one.__code__))
@@ -71,7 +75,7 @@ def _mentioned_in(code: CodeType) -> Iterator[str]:
             yield constant
 
 
-def _is_users(code: CodeType, root: Path) -> bool:
-    file = Path(code.co_filename)
+def is_users_file(path: Path | str, root: Path) -> bool:
+    file = Path(path)
     is_ours = file.is_relative_to(Path(__file__).parents[1])
     return file.is_relative_to(root) and "site-packages" not in file.parts and not is_ours

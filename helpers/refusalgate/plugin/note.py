@@ -9,7 +9,7 @@ class Note(TypedDict):
     # None when the run could not be opened; `problem` then says why.
     folder: str | None
     problem: str | None
-    # About the specs, for the summary.
+    # Warnings about the specs.
     remarks: list[str]
     prompt_id: str
     judged: bool

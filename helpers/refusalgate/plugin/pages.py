@@ -40,7 +40,9 @@ class Pages:
         """The defaults, where there is no playwright.config.py."""
         folder = item.path.parent
         if folder not in self._settings:
-            self._settings[folder] = settings.settings_for(self._pytest_config, folder, False)
+            file = settings.file_near(folder)
+            start = file.parent if file else folder
+            self._settings[folder] = settings.settings_for(self._pytest_config, start, False)
         return self._settings[folder]
 
     def address(self, request: pytest.FixtureRequest) -> str:
@@ -87,7 +89,8 @@ class Pages:
             arguments["base_url"] = without_credentials(self._reach(config))
         if case and self._scope == "function":  # a wider fixture serves other prompts too
             arguments |= locale_args(case)
-        self.new_context_args.append(arguments)
+        if case:
+            self.new_context_args.append(arguments)
         return arguments
 
     def opened(self, page: Page) -> None:

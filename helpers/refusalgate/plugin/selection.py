@@ -10,13 +10,13 @@ from _pytest.skipping import evaluate_skip_marks
 
 from refusalgate.config import find_config
 from refusalgate.errors import InputError, RefusalGateError
-from refusalgate.plugin.claims import Claim, Claims, claim_of, named
+from refusalgate.plugin.claims import Claim, Claims, claim_of, fixtures_of, named
 from refusalgate.plugin.lookahead import batch_of, reason_to_wait
 from refusalgate.plugin.options import GATE_MARK, PROMPTS_MARK
 from refusalgate.plugin.settings import browser_names, browser_of, run_request, settings_for
 from refusalgate.records import Case
 from refusalgate.runner.order import interleaved
-from refusalgate.runner.plan import RunRequest, cases_in_scope
+from refusalgate.runner.plan import DRIVEN, RunRequest, cases_in_scope
 from refusalgate.runner.project import Project
 from refusalgate.text import counted, one_line
 
@@ -119,9 +119,7 @@ class Selection:
 
     def driven_prompts(self) -> set[str]:
         """The ids of the prompts that are not the engine's, whether or not this run asks them."""
-        claims = [claim for claim in self._claims.by_spec.values() if claim.drives_page]
-        cases = self.project.corpus.cases
-        return {case.id for case in cases for claim in claims if self._claims.holds(claim, case)}
+        return {case.id for case in self._claims.driven(self.project.corpus.cases)}
 
     def batch(self, item: pytest.Item) -> Sequence[Case]:
         """The prompts that the engine may ask once this item has asked for its own."""
@@ -130,12 +128,12 @@ class Selection:
     def request(self, browser: str) -> RunRequest:
         """Raises InputError when a prompt has several tests."""
         self._refuse_double_claims(browser)
-        request = run_request(self._config, browser)
+        request = replace(run_request(self._config, browser), driven=self._driven_buckets())
         if self._chosen_by_user():
             return replace(request, chosen={case.id for case in self.cases(browser)})
         return replace(request, faults=tuple(self._unclaimed()))
 
-    def remarks(self) -> list[str]:
+    def remarks(self, browser: str) -> list[str]:
         """What is worth knowing about the specs, and fails nothing."""
         slow = (
             f"{spec} is asked one prompt at a time, since {reason}. Skip marks keep the engine's "
@@ -144,7 +142,27 @@ class Selection:
             if reason
         )
         left_out = self._unclaimed() if self._chosen_by_user() else ()
-        return [*self._claims.empty_buckets(self.project.corpus.cases), *slow, *left_out]
+        return [
+            *self._claims.empty_buckets(self.project.corpus.cases),
+            *slow,
+            *left_out,
+            *self._handed_over(browser),
+        ]
+
+    def _driven_buckets(self) -> frozenset[str]:
+        cases = self._claims.driven(self.project.corpus.cases)
+        return frozenset(f"{case.expect}/{case.bucket}" for case in cases)
+
+    def _handed_over(self, browser: str) -> Iterator[str]:
+        """A warning when the engine asks what a spec asked, on its own page, in the baseline."""
+        baseline = self.project.baseline(self.project.config.environment, browser)
+        then = baseline.fingerprints.get(DRIVEN, "").splitlines() if baseline else ()
+        asked = {f"{case.expect}/{case.bucket}" for case in self.cases(browser)}
+        if buckets := sorted(asked.intersection(then) - self._driven_buckets()):
+            yield (
+                f"The engine asked {one_line(', '.join(buckets))} on the chat page. In the "
+                "baseline, a spec asked them on a page of its own. Include that spec in the run."
+            )
 
     def _claim(self, item: pytest.Item) -> Claim:
         return self._claims.by_spec[_spec_of(item)]
@@ -234,7 +252,7 @@ def _interleaved_items(items: Sequence[pytest.Item]) -> Iterator[pytest.Item]:
         if not (isinstance(item, pytest.Function) and case_of(item)):
             groups[item].append(item)
             continue
-        scopes = {found[-1].scope for found in item._fixtureinfo.name2fixturedefs.values()}
+        scopes = {fixture.scope for fixture in fixtures_of(item)}
         home = item.parent if scopes - {"function", "session"} else None
         groups[browser_of(item), home].append(item)
     for group in groups.values():

@@ -9,11 +9,16 @@ from typing import Any
 import pytest
 
 from refusalgate.browser import BrowserOptions
-from refusalgate.config import Config, load_config
+from refusalgate.config import Config, find_config, load_config
 from refusalgate.errors import InputError
 from refusalgate.runner.artifacts import Keep
 from refusalgate.runner.plan import RunRequest
 from refusalgate.text import one_line
+
+
+def file_near(folder: Path) -> Path | None:
+    """The settings file for a test with no marker: above its folder, or the working folder."""
+    return find_config(folder) or find_config()
 
 
 def settings_for(pytest_config: pytest.Config, start: Path, required: bool = True) -> Config:

@@ -1,7 +1,7 @@
 """Runs the prompt items, in the only process or in each xdist worker."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -38,6 +38,7 @@ class _BrowserRun:
     folder: RunFolder | None = None
     live: LiveRun | None = None
     problem: str | None = None
+    remarks: list[str] = field(default_factory=list)
     cleanup: ExitStack = field(default_factory=ExitStack)
 
 
@@ -173,9 +174,8 @@ class Asking:
             if case is None or run is None or isinstance(error, NoReplyError):
                 raise
             self._give_up(run, error)
-            pytest.skip(_STOPPED)
-        if reason := case and run and _no_reply(run, case):
-            pytest.skip(reason)
+        if case is not None and run is not None:
+            _skip_unless_replied(run, case)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -231,20 +231,25 @@ class Asking:
             with pytest.MonkeyPatch.context() as patch:
                 # A context has one trace, and ours is the one without secrets.
                 patch.setattr(self._config.option, "tracing", "off", raising=False)
-                if run.live is not None and not run.problem:
-                    try:
-                        with suppress(SpecSkipped):
-                            run.live.ask_through(
-                                case, partial(spec.run_once, run.live, self._scratch)
-                            )
-                    except RefusalGateError as error:
-                        self._give_up(run, error)
-                reports = spec.finish(nextitem, _STOPPED if run.problem else _no_reply(run, case))
+                reports = spec.finish(nextitem, self._ask_through(run, spec))
         finally:
             self._driven = None
         for report in reports:
             self._add_note(item, report, is_sound=True)
         return reports
+
+    def _ask_through(self, run: _BrowserRun, spec: DrivenSpec) -> Callable[[], None]:
+        """Run the spec for each reply that is owed. Returns what ends its test."""
+        if run.live is not None and not run.problem:
+            try:
+                with suppress(SpecSkipped):
+                    run.live.ask_through(spec.case, partial(spec.run_once, run.live, self._scratch))
+            except RefusalGateError as error:
+                self._give_up(run, error)
+            except pytest.fail.Exception as error:  # pytest-timeout's, between two runs
+                run.live.close_spec_engine()
+                return partial(pytest.fail, str(error), pytrace=False)
+        return partial(_skip_unless_replied, run, spec.case)
 
     @cached_property
     def _scratch(self) -> Path:
@@ -261,6 +266,7 @@ class Asking:
                     run.cleanup.callback(mark_live(folder).release)
                 run.folder = folder or self._open_folder(run, browser)
                 run.live, run.problem = self._live_run(run.folder, browser), None
+                run.remarks = self.selection.remarks(browser)
             except RefusalGateError as error:
                 run.problem = str(error)
         return self._runs[browser]
@@ -317,7 +323,7 @@ class Asking:
             root=str(self.selection.project.config.root),
             folder=str(run.folder.path) if run.folder else None,
             problem=run.problem,
-            remarks=self._remarks,
+            remarks=run.remarks,
             prompt_id=case.id,
             judged=bool(replies),
             prompts=len(self.selection.items(browser)),
@@ -327,15 +333,11 @@ class Asking:
         )
         setattr(report, NOTE, note)
 
-    @cached_property
-    def _remarks(self) -> list[str]:
-        return self.selection.remarks()
 
-
-def _no_reply(run: _BrowserRun, case: Case) -> str | None:
-    """The reason to show a test as skipped, when every reply to its prompt was an error."""
+def _skip_unless_replied(run: _BrowserRun, case: Case) -> None:
+    """A prompt that got nothing but errors is neither passed nor failed: the gate counts them."""
+    if run.problem:
+        pytest.skip(_STOPPED)
     replies = run.live.recorded_replies(case) if run.live else ()
     if replies and all(one.label is Label.ERROR for one in replies):
-        reply = replies[0].reply
-        return f"no reply: {describe_error(replace(reply, text=''))}"
-    return None
+        pytest.skip(f"no reply: {describe_error(replace(replies[0].reply, text=''))}")

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from concurrent import futures
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import TypeVar
@@ -15,6 +15,13 @@ from refusalgate.runner.errands import Errands
 from refusalgate.runner.rate_limit import hold_one_of
 from refusalgate.store import ObservationLog, RunFolder
 from refusalgate.text import file_stem
+
+
+async def _cancel(tasks: Collection[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        if not task.cancelling():  # a second request would cut its clean-up short
+            task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Sampler:
@@ -36,14 +43,10 @@ class Sampler:
         self._shared = shared
         self._log = ObservationLog(folder.observations_file)
         self._filling: dict[str, asyncio.Task[None]] = {}
-        self._asking: set[asyncio.Task[None]] = set()
 
     async def cancel(self) -> None:
         """Before the browser closes, or the replies under way would be stored as crashes."""
-        tasks = [*self._filling.values(), *self._asking]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _cancel(list(self._filling.values()))
 
     async def replies_to(self, case: Case) -> tuple[Observation, ...]:
         """All of the prompt's replies, once none is owed."""
@@ -57,9 +60,10 @@ class Sampler:
         async with self._claim(case):
             while owed := self._asker.asked_first(self._owed(case)):
                 tasks = {asyncio.create_task(self._ask(case, *reply)) for reply in owed}
-                self._asking |= tasks
-                await asyncio.gather(*tasks)
-                self._asking -= tasks
+                try:
+                    await asyncio.gather(*tasks)
+                finally:  # when one fails, none may outlive the prompt's test
+                    await _cancel(tasks)
             for observation in await self._asker.complete_trace(case, self._log.of(case.id)):
                 self._folder.append(observation)
         del self._filling[case.id]

@@ -111,7 +111,7 @@ class LiveRun:
 
     def ask_through(self, case: Case, run_spec: Callable[[], SpecOutcome]) -> None:
         """Call `run_spec`, in this thread, for each reply that the prompt is owed."""
-        self._spec.run_spec = run_spec
+        self._spec.specs = {case.id: run_spec}
         if self._spec_engine is None:
             self._spec_engine = Engine(self._open_spec, at_once=1, errands=self._spec.errands)
         replies = self._spec_engine.replies_to(case)
@@ -127,10 +127,13 @@ class LiveRun:
         """Stop asking. A later `admit` or `ask_through` starts again, on the plan as it is then."""
         if self._engine is not None:
             self._engine.close(finish_replies=finish_replies)
+        self._engine, self._context_args = None, {}
+        self.close_spec_engine()
+
+    def close_spec_engine(self) -> None:
         if self._spec_engine is not None:
             self._spec_engine.close(finish_replies=False)
-        self._engine = self._spec_engine = None
-        self._context_args, self._spec = {}, SpecAssistant()
+        self._spec_engine, self._spec = None, SpecAssistant()
 
     @asynccontextmanager
     async def _open_engine(

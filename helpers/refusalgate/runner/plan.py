@@ -17,6 +17,9 @@ from refusalgate.runner.project import Project
 from refusalgate.store import RunFolder, disk_errors, list_runs, new_run_id
 from refusalgate.verdict import check_known_replies
 
+# Among a run's fingerprints, where there are any: the buckets that the engine does not ask.
+DRIVEN = "specs"
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
@@ -27,6 +30,8 @@ class RunRequest:
     resume: bool = False
     # The prompts that the user picked, as with -k; None when no choice was made.
     chosen: Collection[str] | None = None
+    # Each "direction/bucket" whose spec drives the page itself.
+    driven: Collection[str] = ()
     # What is wrong with the suite itself. Any of it makes the run inconclusive.
     faults: tuple[str, ...] = ()
 
@@ -72,6 +77,7 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
             "classifier": project.classifier.fingerprint,
             "ui": ui_fingerprint(config.ui),
             "baseline": baseline.fingerprint if baseline else "",
+            **({DRIVEN: "\n".join(sorted(request.driven))} if request.driven else {}),
         },
         cases=project.corpus.cases,
         planned=planned,

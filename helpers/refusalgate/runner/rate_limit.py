@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,7 +95,11 @@ class Pacer:
         if self._shared_dir is None:
             yield
             return
-        async with hold_one_of([self._shared_dir / f"place-{n}.lock" for n in range(self._most)]):
+        places = [self._shared_dir / f"place-{n}.lock" for n in range(self._most)]
+        async with AsyncExitStack() as held:
+            # One waits at a time, or whoever frees a place would always take it again.
+            async with hold_one_of([self._shared_dir / "next-in-line.lock"]):
+                await held.enter_async_context(hold_one_of(places))
             yield
 
     @contextmanager

@@ -67,11 +67,11 @@ class _SpecExchange(Exchange):
 
 
 class SpecAssistant:
-    """Asks by having `run_spec` called in the tests' thread."""
-
-    run_spec: Callable[[], SpecOutcome]
+    """Asks by having a spec run in the tests' thread."""
 
     def __init__(self) -> None:
+        # The running test's, by its prompt's id.
+        self.specs: dict[str, Callable[[], SpecOutcome]] = {}
         self.errands = Errands()
         self._seat = asyncio.Lock()
 
@@ -84,7 +84,7 @@ class SpecAssistant:
         self, case: Case, /, *, trace: bool = False, on_quiet: OnQuiet | None = None
     ) -> AsyncIterator[Exchange]:
         """Every run is recorded, whatever `trace` says: a spec is never run just for a trace."""
-        yield _SpecExchange(await self.errands.send(self.run_spec), self.errands)
+        yield _SpecExchange(await self.errands.send(self.specs[case.id]), self.errands)
 
 
 class SpecAsker(Asker):
