@@ -1,9 +1,10 @@
 """Asks on a test's own page, with the same reader as the engine."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from typing import Self
 
 from playwright import async_api
 from playwright.sync_api import Page
@@ -66,20 +67,33 @@ class PageReader:
             return unprobed_profile(config)
         key = (ui_fingerprint(config.ui), url)
         if key not in self._learned:
-            profile = await learn_ui(
-                replace(config, base_url=url),
-                partial(_second_page, page),
-                evidence_dir=config.path(config.runs),
-            )
-            profile.idle.stop()
+            async with _SidePages(page.context) as side:
+                aimed = replace(config, base_url=url)
+                profile = await learn_ui(aimed, side.open, evidence_dir=config.path(config.runs))
+                profile.idle.stop()
             self._learned[key] = profile.to_json()
         return ChatProfile.from_json(self._learned[key], config)
 
 
-@asynccontextmanager
-async def _second_page(first: async_api.Page) -> AsyncIterator[async_api.Page]:
-    async with await first.context.new_page() as page:
-        yield page
+class _SidePages:
+    """Pages beside the test's own. All are closed at the end, even one that was still opening."""
+
+    def __init__(self, context: async_api.BrowserContext) -> None:
+        self._context = context
+        self._opening: list[asyncio.Task[async_api.Page]] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for opening in self._opening:
+            with suppress(async_api.Error):
+                await (await opening).close()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[async_api.Page]:
+        self._opening.append(asyncio.create_task(self._context.new_page()))
+        yield await asyncio.shield(self._opening[-1])
 
 
 async def _document_of(page: async_api.Page) -> object:
