@@ -294,9 +294,13 @@ const FIELDS = ["search", "bucket", "expect", "show"];
 /** @param {string} name */
 const field = (name) => /** @type {HTMLInputElement} */ (byId(name));
 
-/** @param {string} text */
+/** Single spaces are left alone: replacing each made a long run's search slow. @param {string} text */
 const fold = (text) =>
-  legible(text).toLowerCase().replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s+/g, " ");
+  text
+    .toLowerCase()
+    .replace(/[‘’]/g, "'")
+    .replace(/[“”]/g, '"')
+    .replace(/\s\s+|[^\S ]/g, " ");
 
 /** Each word, or each phrase in quotes. @param {string} query */
 const termsOf = (query) =>
