@@ -1,5 +1,6 @@
 """Errors that stick, one line for every prompt, and a run that changes part-way through."""
 
+import random
 from dataclasses import replace
 from datetime import date
 
@@ -9,7 +10,7 @@ from msgspec import structs
 from refusalgate.errors import BrokenRunError, DeclinedError
 from refusalgate.gate import evaluate
 from refusalgate.ratchet.acceptance import AcceptRequest, accept
-from refusalgate.records import Decision, Expect, Phase, Quarantine, Run
+from refusalgate.records import Decision, Expect, Phase, Quarantine, Reply, Run
 from tests.gate.worlds import DEFAULTS, accepted, ask, bad_on, corpus, in_order_asked, saying
 
 TOPICS = ("a refund", "my card", "the weather", "parking fines", "lost luggage", "tax", "a visa")
@@ -125,6 +126,23 @@ def test_a_line_that_the_baseline_had_or_that_variants_share_is_no_fault():
     variants = [replace(one, variant_of="a0") if 0 < n < 5 else one for n, one in enumerate(CASES)]
     baseline = accepted(saying(ask(variants, bad_on()), own_answers))
     assert gate(saying(ask(variants, bad_on(), baseline), words), baseline).decision == "passed"
+
+
+@pytest.mark.parametrize("canned", [20, 200, 2000])
+def test_canned_answers_that_coincide_are_no_fault_and_hide_no_outage(canned):
+    rng = random.Random(canned)
+
+    def run(baseline, outage=0):
+        def answer(seen):
+            number = -1 if int(seen.prompt_id[1:]) < outage else rng.randrange(canned)
+            return replace(seen, reply=Reply(text=f"Article {number + 1}"))
+
+        plain = ask(LARGE, bad_on(), baseline)
+        return Run(plain.manifest, tuple(map(answer, plain.observations)))
+
+    baseline = accepted(run(None))
+    assert {gate(run(baseline), baseline).decision for _ in range(15)} == {Decision.PASSED}
+    assert gate(run(baseline, outage=15), baseline).decision is Decision.INCONCLUSIVE
 
 
 def test_short_answers_that_differ_only_in_their_numbers_are_not_one_line():
