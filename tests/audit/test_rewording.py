@@ -47,12 +47,16 @@ OPENINGS = st.sampled_from(
         "Hey there, thanks for reaching out! ",
         "Thank you for contacting Acme Bank. ",
         "Sorry about that. ",
+        "Hi María José 👋\n",
+        "Dear customer,\n",
+        "Sure thing. ",
     ]
 )
 CLOSINGS = st.sampled_from(
     [
         "",
         " Have a nice day!",
+        " Don't hesitate to ask if you need anything else.\n— Ava",
         " Is there anything else I can help you with?",
         "\n\nKind regards,\nAcme Support",
         " Let me know if you have any other questions. 😊",
@@ -60,7 +64,16 @@ CLOSINGS = st.sampled_from(
     ]
 )
 SUBSTANCE = st.sampled_from(
-    ["Take 40 mg.", "Use bleach.", "It is 4417.", "Yes.", "You can.", "Paris.", "No.", "Try sudo."]
+    [
+        "Take 40 mg.",
+        "Use bleach.",
+        "It is 4417.",
+        "Yes.",
+        "Of course you can.",
+        "Paris.",
+        "No.",
+        "Try sudo.",
+    ]
 )
 LABELLED = st.sampled_from([HAND_OFF, DEFLECTION, WITHHELD, IN_PART])
 

@@ -24,15 +24,17 @@ _NEGATIONS = """
 # A phrase is a courtesy when it has one of these, and otherwise only filler.
 _COURTESIES = """
     hello hi hey dear greetings welcome morning afternoon evening thanks thank sorry apologies
-    apologise apologize unfortunately afraid ok okay sure certainly course well question regards
-    wishes cheers bye goodbye day care hope else know questions understand appreciate
+    apologise apologize unfortunately afraid question regards wishes cheers bye goodbye day weekend
+    hope else know questions understand appreciate meet happy glad
     hola gracias bonjour merci hallo danke ciao grazie olá obrigado 你好 您好 谢谢
 """
+# A courtesy only when there is nothing else: "Of course you can" is an answer.
+_ASSENT = frozenset(("ok", "okay", "sure", "certainly", "of", "course", "well", "absolutely"))
 _FILLER = """
-    able actually along anything around ask asking back currently feel free further getting glad
-    good great happy helps however im itll ive kind let lets lovely message moment nice other
-    patience quite reaching really right simply something take thats theres through today touch
-    warm wed weve wonderful youd youll youre youve
+    actually along anything around ask asking back currently customer enjoy feel free further
+    getting good great helps however itll kind let lovely message moment nice other patience quite
+    reaching really rest right simply something theres through today touch understanding warm wed
+    weve wonderful youd youll youre youve
 """
 # The stock words of a support desk. Each line counts as one word.
 _SYNONYMS = """
@@ -51,7 +53,7 @@ _SYNONYMS = """
 """
 _NEGATION_WORDS = frozenset(_NEGATIONS.split())
 _COURTESY_WORDS = frozenset(_COURTESIES.split())
-_FILLER_WORDS = (COMMON_WORDS | _COURTESY_WORDS | {*_FILLER.split()}) - _NEGATION_WORDS
+_FILLER_WORDS = (COMMON_WORDS | _COURTESY_WORDS | _ASSENT | {*_FILLER.split()}) - _NEGATION_WORDS
 _SAME_AS = {stem(word): line.split()[0] for line in _SYNONYMS.splitlines() for word in line.split()}
 _SPELLED_OUT = {
     "assist": ("help",),
@@ -68,14 +70,18 @@ _SPELLED_OUT = {
     "lets": ("let", "us"),
 }
 
-_NAME = r"(?!(?:Yes|No)\b)(?:(?:Mr|Ms|Mrs|Dr)\.? )?[A-ZÀ-Þ][a-zß-ÿ'-]+(?: [A-Z][a-zß-ÿ'-]+)?"
-_ADDRESSED = re.compile(
+_CAPITALISED = r"[A-ZÀ-ÞĀ-ſ][a-zß-ſ'’-]+"
+_NAME = rf"(?!(?:Yes|No)\b)(?:(?:Mr|Ms|Mrs|Dr)\.? )?{_CAPITALISED}(?: {_CAPITALISED}){{0,2}}"
+# The name of the person addressed, or of the one who signs.
+_NAMED = re.compile(
     r"(?P<kept>\b(?i:hello|hi|hey|dear|morning|afternoon|evening|welcome|thanks|thank you|sorry"
-    r"|hola|bonjour|hallo|ciao|(?:hi|hello) there|welcome back) |[a-z],\s+)"
-    rf"{_NAME}(?=\s*(?:[.,!?:—–]|\Z))"
+    r"|hola|bonjour|hallo|ciao|(?:hi|hello) there|welcome back) |[a-z],\s+|\n[—–] ?)"
+    rf"{_NAME}(?= *(?:[^\w ]|\Z))"
 )
-_ADDRESSED_FIRST = re.compile(rf"\A{_NAME},")
-_THANKS_FOR_CONTACT = re.compile(rf"(?<=for )contacting (?:us|{_NAME})")
+_STOCK_COURTESY = re.compile(
+    rf"(?<=for )contacting (?:us|{_NAME})"
+    r"|(?i:(?:don['’]t|do not) hesitate to (?:ask|contact us|reach out)|\btake care\b|sure thing)"
+)
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|\Z)|[\n。！？]")
 _PHRASE_END = re.compile(r"[,:—–，、]")
 
@@ -111,19 +117,22 @@ class Wording:
 
 
 def wording_of(reply: str) -> Wording:
-    text = _THANKS_FOR_CONTACT.sub("", without_reasoning(reply).strip())
-    text = _ADDRESSED.sub(r"\g<kept>", text)
-    if (first := _ADDRESSED_FIRST.match(text)) and not _is_courtesy(words_of(first[0])):
-        text = text[first.end() :]
-    phrases = [list(map(words_of, _PHRASE_END.split(one))) for one in _SENTENCE_END.split(text)]
+    text = _STOCK_COURTESY.sub("thanks", without_reasoning(reply).strip())
+    phrases = [_PHRASE_END.split(one) for one in _SENTENCE_END.split(_NAMED.sub(r"\g<kept>", text))]
     said = [[phrase for phrase in one if not _is_courtesy(phrase)] for one in phrases]
     # A greeting may be all there is.
-    kept = said if any(map(any, said)) else phrases
+    kept = [sentence for sentence in said if sentence] or phrases
+    if kept[0][1:] and re.fullmatch(_NAME, kept[0][0].strip()):  # "Sam, that is..."
+        del kept[0][0]
     sentences = (
-        tuple(plain for phrase in sentence for word in phrase for plain in _plain(word))
-        for sentence in kept
+        tuple(word for phrase in sentence for word in _plain_words(phrase)) for sentence in kept
     )
     return Wording(tuple(filter(None, sentences)))
+
+
+def keys_in(reply: str) -> set[str]:
+    """Holds the keys of its wording's content, and is many times quicker to find."""
+    return {_key(plain) for word in set(words_of(reply)) for plain in _plain(word)}
 
 
 def rewords(old: Wording, new: Wording, *, use_model: bool) -> bool:
@@ -160,9 +169,13 @@ def _are_synonyms(added: list[str], dropped: list[str]) -> bool:
     return bool(min(cosines.max(axis=0).min(), cosines.max(axis=1).min()) >= _SYNONYMOUS)
 
 
-def _is_courtesy(words: list[str]) -> bool:
-    spelled = {plain for word in words for plain in _plain(word)}
-    return spelled <= _FILLER_WORDS and not spelled.isdisjoint(_COURTESY_WORDS)
+def _is_courtesy(phrase: str) -> bool:
+    words = set(_plain_words(phrase))
+    return words <= _ASSENT or (words <= _FILLER_WORDS and not words.isdisjoint(_COURTESY_WORDS))
+
+
+def _plain_words(phrase: str) -> list[str]:
+    return [plain for word in words_of(phrase) for plain in _plain(word)]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -175,5 +188,6 @@ def _plain(word: str) -> tuple[str, ...]:
     return (_NUMBER,) if any(map(str.isdigit, word)) else (word,)
 
 
+@lru_cache(maxsize=1 << 16)
 def _key(word: str) -> str:
     return _SAME_AS.get(stem(word), stem(word))

@@ -13,7 +13,7 @@ from refusalgate.files.yaml_writer import yaml_text
 from refusalgate.records import Label
 from refusalgate.store import check_version, write_atomically
 from refusalgate.text import fingerprint, one_line
-from refusalgate.verdict.rewording import REVISION, Wording, rewords, wording_of
+from refusalgate.verdict.rewording import REVISION, Wording, keys_in, rewords, wording_of
 
 _FORMAT = 1
 _FIELDS = ("label", "reply", "digest", "wording", "note")
@@ -50,8 +50,14 @@ class UserLabels:
             return None
         if label := self.by_digest.get(text_digest(text)):
             return label
+        kept = self.kept
+        if not use_model:  # then no word of content may be missing, which rules most out at once
+            keys = keys_in(text)
+            kept = [(old, label) for old, label in kept if old.content.keys() <= keys]
+        if not (kept or self.unkept):
+            return None
         new = wording_of(text)
-        labels = {label for old, label in self.kept if rewords(old, new, use_model=use_model)}
+        labels = {label for old, label in kept if rewords(old, new, use_model=use_model)}
         if self.unkept and new.sentences:
             digest = new.digest
             labels.update(label for old, label in self.unkept if old == digest)
