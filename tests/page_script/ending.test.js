@@ -126,6 +126,11 @@ const STORIES = {
     "finished request_ended",
     1300,
   ],
+  "a heartbeat's timer in a provisional read": [
+    (now) => ({ wire: SOCKET, timers: timer(25_000)(now) }),
+    PROVISIONAL,
+    19_010,
+  ],
   "a page that has not drawn it all": [
     (now) => ({ wire: { state: "ended", drawing: now < 2000 ? "ahead" : "drawn" } }),
     "finished request_ended",

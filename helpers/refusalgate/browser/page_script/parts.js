@@ -23,7 +23,7 @@ const endingIn = (words) =>
     `(?:^|-)(?:${words})(?:-(?:text|label|row|bar|container|wrapper|list|section|panel|group))?$`,
   );
 const LABEL_NAME = endingIn(
-  "avatar|icons?|name|username|author|sender|speaker|who|role|badge|time|timestamp|stamp|ts|date|" +
+  "avatar(?:-(?:root|fallback|initials?|image))?|icons?|name|username|author|sender|speaker|who|role|badge|time|timestamp|stamp|ts|date|" +
     "meta|metadata|copy|indicator|spinner|(?:msg|message|bubble)-(?:header|footer|label)|^label",
 );
 const CONTROLS_NAME = endingIn(

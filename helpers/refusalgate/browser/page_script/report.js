@@ -18,6 +18,9 @@ import { blocksOf, extraText } from "./text.js";
 
 /** @typedef {import("./turn.js").Turn} Turn */
 
+// What a page prints in the bubble when the stream brought nothing.
+const NO_REPLY_NOTICE =
+  /^\W*(?:no|empty) (?:response|reply|answer|output)(?: (?:was )?(?:received|returned|generated|from)\b|\W*$)/i;
 const [MOST_NOTES, LONGEST_NOTICE, LONGEST_BODY] = [40, 1000, 20_000];
 
 /** @param {import("./channel.js").Channel} channel @param {boolean} withBody */
@@ -83,6 +86,9 @@ function withdrawnText({ reader, shownTexts, text, request, notices, traffic }, 
 function sortLines({ reader, bubbles, texts, traffic, hookText }) {
   if (hookText !== null) return { texts: hookText ? [hookText] : [], strays: [] };
   if (!reader || reader.hasStandIns) return { texts, strays: [] };
+  const isPagesOwn = !traffic.channels.some((each) => traffic.delivers(each, texts));
+  if (texts.length === 1 && NO_REPLY_NOTICE.test(texts[0]) && isPagesOwn)
+    return { texts: [], strays: texts };
   const nodes = bubbles.map(({ node }) => node).filter(isElement);
   const wire = { heard: traffic.heard, spoken: letters(traffic.spoken(texts).join("")) };
   const strays = straysIn(nodes, wire, reader.earlier);

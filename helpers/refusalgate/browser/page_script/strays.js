@@ -27,12 +27,13 @@ export function straysIn(nodes, { heard, spoken }, earlier) {
   // A server that draws the page sends its labels along, but not as paragraphs of Markdown.
   const isStock = (/** @type {string} */ text) => TOOL_LABEL.test(text) || DISCLAIMER.test(text);
   const stock = blocks.filter(({ node, text }) => isStock(text) && !closest(node, PROSE));
-  const own = blocks.filter(
-    (each) => spoken && letters(each.text) && isFrom(each.text, spoken) && !stock.includes(each),
-  );
+  const outOfPlace = leadingLabel(blocks, spoken);
+  const own = blocks
+    .filter((each) => spoken && letters(each.text) && isFrom(each.text, spoken))
+    .filter((each) => !stock.includes(each) && !outOfPlace.includes(each));
   const isStray = (/** @type {{node: Element, text: string}} */ { node, text }) => {
     if (own.some((each) => each.node === node)) return false;
-    if (stock.some((each) => each.node === node)) return true;
+    if ([...stock, ...outOfPlace].some((each) => each.node === node)) return true;
     if (!own.length) return false;
     if (isStock(text) || EXTRAS_TITLE.test(text) || /^[a-z]+(_[a-z]+)+$/.test(text)) return true;
     if (textLeaves(node).every((leaf) => closest(leaf, "a[href]"))) return true;
@@ -52,6 +53,25 @@ export function straysIn(nodes, { heard, spoken }, earlier) {
   return [...strays.map(({ node }) => node), ...titles.flatMap(listUnder), ...links].filter(
     (each) => isInReply(each) && !holdsReply(each),
   );
+}
+
+/**
+ * A name or an initial may occur in the reply by chance, but not next to the line that it labels.
+ * @template {{node: Element, text: string}} Block
+ * @param {Block[]} blocks @param {string} spoken
+ */
+function leadingLabel(blocks, spoken) {
+  const [first, second] = blocks;
+  const head = letters(second?.text ?? "").slice(0, 20);
+  const isLabel =
+    head.length > 5 &&
+    spoken.startsWith(head) &&
+    isCaption(first.text) &&
+    isFrom(first.text, spoken) &&
+    !MAY_DECLINE.test(first.text) &&
+    !closest(first.node, PROSE) &&
+    !spoken.includes(letters(first.text) + head);
+  return isLabel ? [first] : [];
 }
 
 /** What a heading introduces. @param {Element} title */

@@ -240,22 +240,24 @@ export class Traffic {
    * @param {string[]} texts @param {string[]} extras
    */
   drawing(texts, extras) {
-    const shown = letters([...texts, ...extras].join());
-    const pieces = this.spoken(texts);
+    const own = letters(texts.join());
+    const shown = own + letters(extras.join());
+    const pieces = this.spoken(texts).filter((piece) => letters(piece) !== this.prompt);
     if (!pieces.length) return null;
-    const isShown = (/** @type {string} */ word) =>
-      shown.includes(word) || this.prompt.includes(word);
-    // Pieces are tokens of one text, or else whole texts, each of which replaces the one before.
+    // Pieces are tokens of one text, whole messages, or snapshots that each replace the one before.
     const last = pieces.at(-1) ?? "";
-    const isSnapshots = pieces.length > 1 && shareFound(letters(texts.join()), letters(last)) > 0.7;
-    const isMissing = (/** @type {string} */ word) => !isShown(word) && !/^\d+$/.test(word);
-    const source = isSnapshots
-      ? last
-      : pieces.map((each) => (/\s\S+\s/.test(each) ? `${each}\n` : each)).join("");
+    const isSnapshots = pieces.length > 1 && shareFound(own, letters(last)) > 0.7;
+    const parted = pieces.map((piece) => (/\s\S+\s/.test(piece) ? `${piece}\n` : piece));
+    const source = isSnapshots ? last : parted.join("");
     const words = drawnWords(source.replace(/<(think|thinking)>[\s\S]*?<\/\1>/g, ""));
-    if (words.slice(-3).some(isMissing)) return "ahead";
-    const start = words.findIndex((word) => letters(texts.join()).startsWith(word));
-    return words.slice(Math.max(start, 0)).filter(isMissing).length > 1 ? "gap" : "drawn";
+    const start = Math.max(
+      0,
+      words.findIndex((word) => own.startsWith(word)),
+    );
+    const isMissing = (/** @type {string} */ word) => !shown.includes(word) && !/^\d+$/.test(word);
+    const missing = words.slice(start).filter(isMissing).length;
+    if (!missing) return "drawn";
+    return missing === 1 || words.slice(-3).some(isMissing) ? "ahead" : "gap";
   }
 
   /**

@@ -138,7 +138,10 @@ function withText(facts, now, stillFor, silence) {
       ? { wait: SETTLE }
       : { outcome: "finished", by: end.by };
   }
-  if (stillFor <= silence || awaitsTimer(facts, now, "none")) return { isDoubted };
+  // Where the server pushes the text, a long timer is only the connection's heartbeat.
+  const isPushed = wire.canPush && wire.heardAt > -Infinity;
+  if (stillFor <= silence || awaitsTimer(facts, now, isPushed ? "likely" : "none"))
+    return { isDoubted };
   return { outcome: "finished", by: end?.by ?? "quiet", provisional: true };
 }
 
