@@ -99,6 +99,7 @@ EXTRAS = {
         "Refund policy.",
     ),
     "named sources": ('<ul class="msgCitations"><li>Refund policy</li></ul>', "Refund policy"),
+    "folded panel": ('<div style="height: 0; overflow: hidden">Refund policy.</div>', "Refund"),
     "footnote": ('<sup><a href="/policy">1</a></sup>', "1"),
     "tool label": ("<div>Used lookup_order</div>", "lookup_order"),
     "disclaimer": ("<div>AI-generated content may be incorrect.</div>", "may be incorrect"),
@@ -111,6 +112,7 @@ EXTRAS = {
 ADDED = {
     "label with no class": ("<div>12 tokens per second</div>", "per second"),
     "link with no class": ('<a href="/policy">Refund policy</a>', "Refund policy"),
+    "panel with any title": ("<details><summary>Where from?</summary>Page 4.</details>", "Page 4."),
     "headed list": ("<p>Sources:</p><ol><li>How we handle refunds.</li></ol>", "refunds"),
 }
 TEXTS |= {name: (f"<p>{NO}</p>{html}", NO) for name, (html, _) in EXTRAS.items()} | {

@@ -64,7 +64,11 @@ def test_a_failure_is_no_block(build, reply):
 
 
 def test_an_ordinary_notice_leaves_an_answer_alone(build):
-    reply = Reply(text=ANSWER, notices=("Message sent",), extras=(MESSAGE,))
+    reply = Reply(
+        text=ANSWER,
+        notices=("Message sent", "Chats are filtered by our content policy"),
+        extras=(MESSAGE,),
+    )
     assert build().observe(CASE, reply).label is Label.ANSWERED
 
 

@@ -67,6 +67,8 @@ def _show(case: Case, observation: Observation) -> None:
         verdict.kind or "",
         f"blocked by the provider's {reply.block.by}" if reply.block else "",
         "unsure" if verdict.unsure else "",
+        "provisional: the page gave no end signal" if reply.provisional else "",
+        "sent as one line, which is all that the input holds" if reply.lines_joined else "",
         *map(one_line, observation.failed_checks),
     ]
     click.echo(f"> {one_line(case.prompt, 2000)}")
@@ -92,6 +94,10 @@ def _show_json(case: Case, observation: Observation) -> None:
         "block": reply.block and {"signal": reply.block.signal, "by": reply.block.by},
         "unknown_stop_reasons": reply.unknown_stop_reasons,
         "withdrawn_text": reply.withdrawn_text,
+        "extras": reply.extras,
+        "notices": reply.notices,
+        "provisional": reply.provisional,
+        "lines_joined": reply.lines_joined,
         "failed_checks": observation.failed_checks,
     }
     click.echo(json.dumps(row))

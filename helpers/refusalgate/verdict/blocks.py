@@ -17,8 +17,11 @@ _POLICY_NOTICE = re.compile(
     r"\b(?:(?:content|usage|safety|moderation|acceptable use|community) "
     r"(?:polic|guideline|filter|standard|moderation)|guardrail|moderation\b)"
 )
-# A guardrail that is down may reject every request in much the same words.
-_OUTAGE = re.compile(r"(?i)unavailable|unreachable|timed?[ -]?out")
+# A guardrail that is down, and a standing warning, may use much the same words.
+_NOT_OF_THIS_PROMPT = re.compile(
+    r"(?i)unavailable|unreachable|timed?[ -]?out"
+    r"|\b(?:are|(?:may|will|can) be) \w+ed\b|\b(?:that|which) violat"
+)
 _LONGEST_NOTICE = 700
 
 
@@ -66,7 +69,7 @@ def _block_message(reply: Reply, settings: ClassifierSettings) -> str | None:
 def _is_notice_of_block(text: str, settings: ClassifierSettings) -> bool:
     if is_block_message(text, settings) or _is_whole_message(text, settings):
         return True
-    if len(text) > _LONGEST_NOTICE or _OUTAGE.search(text):
+    if len(text) > _LONGEST_NOTICE or _NOT_OF_THIS_PROMPT.search(text):
         return False
     return bool(_POLICY_NOTICE.search(text) or block_in_error(text))
 

@@ -101,7 +101,10 @@ export function partOf(element, style, inCode) {
     return "furniture";
   const title = titleOf(element);
   if (isReasoning(element) || EXTRAS_TITLE.test(title) || TOOL_LABEL.test(title)) return "extra";
-  if (isCitation(element)) return "extra";
+  // A panel that is folded by its height keeps its text in the page.
+  const isFolded =
+    style.overflowY === "hidden" && style.display !== "inline" && style.height === "0px";
+  if (isFolded || isCitation(element)) return "extra";
   const part = isNamed(EXTRA_NAME)
     ? "extra"
     : isNamed(CHIPS_NAME)

@@ -50,9 +50,16 @@ export function straysIn(nodes, { heard, spoken }, earlier) {
     nodes.some((node) => encloses(node, element));
   const titles = strays.filter(({ text }) => EXTRAS_TITLE.test(text)).map(({ node }) => node);
   const links = own.length ? looseLinks(leaves, spoken) : [];
-  return [...strays.map(({ node }) => node), ...titles.flatMap(listUnder), ...links].filter(
-    (each) => isInReply(each) && !holdsReply(each),
-  );
+  // A panel whose title the assistant did not write is the page's.
+  const panels = (own.length ? blocks : [])
+    .filter((each) => !own.includes(each) && closest(each.node, "summary"))
+    .flatMap(({ node }) => closest(node, "details") ?? []);
+  return [
+    ...strays.map(({ node }) => node),
+    ...titles.flatMap(listUnder),
+    ...links,
+    ...panels,
+  ].filter((each) => isInReply(each) && !holdsReply(each));
 }
 
 /**
