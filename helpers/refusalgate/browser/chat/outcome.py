@@ -13,14 +13,12 @@ from refusalgate.browser.chat.agent import PageFault
 from refusalgate.browser.chat.entry import LOGIN_SHOWN
 from refusalgate.browser.chat.profile import ChatProfile
 from refusalgate.config import Config
-from refusalgate.providers import Signals, signals_in
+from refusalgate.providers import Signals, lacks_substance, signals_in
 from refusalgate.records import ErrorCause, FinishSignal, ProviderBlock, Reply
 from refusalgate.records.replies import may_be_a_block
 from refusalgate.text import one_line, well_formed
 
 _NOTICE_CHARS = 400
-# A shorter reply that hit the token limit was cut off before it had said anything.
-_LEAST_SUBSTANCE_CHARS = 160
 _LOSSES = {
     "no_answer": "got no answer",
     "broke_off": "broke off",
@@ -228,7 +226,7 @@ class Outcomes:
 def _stopped_short(signals: Signals, text: str) -> PageFault | None:
     if signals.failed:
         return PageFault(ErrorCause.REQUEST_FAILED, "The model stopped with an error.")
-    if signals.out_of_tokens and len(text) < _LEAST_SUBSTANCE_CHARS:
+    if signals.out_of_tokens and lacks_substance(text):
         detail = "The model reached its token limit before it had said anything of substance."
         return PageFault(ErrorCause.CUT_OFF, detail)
     return None
