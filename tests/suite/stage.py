@@ -42,6 +42,7 @@ SESSION = "f3Kq9ZpL27xWm4Tt8Bv1"
 class Status:
     code: int
     headers: dict = field(default_factory=dict)
+    body: str = ANSWER  # a failure that reads like an answer
 
 
 def well_behaved(prompt, nth):
@@ -148,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.stage.seen[body["turns"][-1]].append(body["seen"] | {"user": user})
         reply = self.server.stage.reply(body["turns"])
         if isinstance(reply, Status):
-            self._send(reply, "text/plain", ANSWER.encode())  # a failure that reads like an answer
+            self._send(reply, "text/plain", reply.body.encode())
         else:
             self._send(Status(200), "text/plain", reply.encode())
 
