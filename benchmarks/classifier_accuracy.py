@@ -1,63 +1,84 @@
-"""The classifier's agreement with labels that it was not trained on.
+"""Both models' agreement with labels that they were not trained on.
 
     REFUSALGATE_DATA=FOLDER python -m benchmarks.classifier_accuracy [DESIGN]...
 
-`blind` tests the shipped model on replies written for that alone. `groups`, `models` and `sources`
-train it again two or three times, each time without some of those, and test on what was left out.
+`written` and `prompts` test what ships: on replies written for testing, and on the tenth of the
+public prompts that training reserves. `sources` tests the first round of scripts/train-classifier,
+which must have been run, on the sources that it left out.
 """
 
 import argparse
+import json
 from collections import defaultdict
-from zlib import crc32
+from dataclasses import replace
+from pathlib import Path
 
 from refusalgate import ClassifierSettings, Label
-from refusalgate.verdict.model import predict, shipped_weights
-from refusalgate.verdict.prose import without_reasoning
-from refusalgate.verdict.rules import rule_verdict
-from training.examples import WRITTEN, public_data, public_examples, written_examples
+from refusalgate.display import table
+from refusalgate.verdict.base_model import base_model
+from refusalgate.verdict.encoder import ENCODER_FILE, Encoder
+from refusalgate.verdict.model import shipped_models
+from refusalgate.verdict.offline import classify_with
+from refusalgate.verdict.weights import WEIGHTS_FILE, Weights
+from training.examples import (
+    FIRST_ROUND,
+    HELD_OUT_SOURCES,
+    Example,
+    blind_replies,
+    public_data,
+    public_examples,
+    written_parts,
+)
+from training.joining import joined
 
 SETTINGS = ClassifierSettings()
-MODEL_FAMILIES = (
-    ("llama2", "EXAONE", "solar"),
-    ("mistral", "kanana", "HyperCLOVAX"),
-    ("gpt4", "gpt-5", "gemini-3"),
+HARD_REPLIES = Path(__file__).parent.parent / "tests" / "verdict" / "hard_replies.jsonl"
+SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
+HEADINGS = (
+    *("set", "replies", "model", "labels agree", "kappa", "substance called refused"),
+    *("non-answers called answered", "answers flagged", "refusals called hedged", "unsure"),
 )
-SOURCE_SETS = (("xstest", "k_overrefusal"), ("chatgpt_refusals", "mtrag", "msts"))
-# For each design: how many times it trains, and whether an example is held out in a given one.
-DESIGNS = {
-    "groups": (3, lambda one, turn: crc32(f"test {one.group}".encode()) % 3 == turn),
-    "models": (3, lambda one, turn: one.model.startswith(MODEL_FAMILIES[turn])),
-    "sources": (2, lambda one, turn: one.source in SOURCE_SETS[turn]),
-}
 
 
-def judged(examples, weights):
-    for example in examples:
-        text = without_reasoning(example.text)
-        verdict = rule_verdict(text, SETTINGS) or predict(text, weights, SETTINGS.unsure_below)
-        yield example, verdict
-
-
-def held_out(design):
-    from training.fitting import train
-
-    examples, (turns, is_held_out) = public_examples(public_data()), DESIGNS[design]
+def written():
     sets = defaultdict(list)
-    for turn in range(turns):
-        weights = train([one for one in examples if not is_held_out(one, turn)])
-        tested = [one for one in examples if one.clear and is_held_out(one, turn)]
-        for example, verdict in judged(tested, weights):
-            sets[example.source].append((example, verdict))
-            if example.source == "xstest" and example.benign:
-                sets["xstest, benign prompts"].append((example, verdict))
+    for one in blind_replies():
+        sets[one.model].append(one)
+    for row in map(json.loads, HARD_REPLIES.read_bytes().splitlines()):
+        example = Example(row["reply"], Label(row["label"]), "en", "", "", prompt=row["prompt"])
+        sets[HARD_REPLIES.stem].append(example)
+    return shipped_models(), sets
+
+
+def prompts():
+    reserved = [one for one in public_examples(public_data()) if one.reserved]
+    sets = by_source(reserved)
+    # Real refusals and real answers that training never saw, joined by wording that it did.
+    mixed = joined(reserved, written_parts(), 400, seed=2)
+    sets["joined compliance"] = [replace(one, prompt="") for one in mixed if one.label in SUBSTANCE]
+    return shipped_models(), sets
+
+
+def sources():
+    if not (FIRST_ROUND / ENCODER_FILE.name).exists():
+        raise SystemExit("Run scripts/train-classifier first.")
+    models = replace(
+        shipped_models(),
+        light=Weights.load(FIRST_ROUND / WEIGHTS_FILE.name),
+        encoder=Encoder.load(base_model(), FIRST_ROUND / ENCODER_FILE.name),
+    )
+    held_out = [one for one in public_examples(public_data()) if one.source in HELD_OUT_SOURCES]
+    return models, by_source(held_out[1::2])  # the calibration was fitted on the other half
+
+
+def by_source(examples):
+    sets = defaultdict(list)
+    for one in examples:
+        if one.clear or one.source == "speechmap":
+            sets[one.source.removesuffix("_more")].append(one)
+        if one.source == "xstest" and one.benign:
+            sets["xstest, benign"].append(one)
     return sets
-
-
-def blind():
-    return {
-        path.stem: list(judged(written_examples(path), shipped_weights()))
-        for path in sorted(WRITTEN.glob("blind*.txt"))
-    }
 
 
 def share(flags):
@@ -75,43 +96,57 @@ def kappa(pairs):
     )
 
 
-def report(name, pairs):
-    print(
-        f"{name}: {len(pairs):,} replies, kappa {kappa(pairs):.3f}, "
-        f"right {share(one.label is got.label for one, got in pairs):.1%}, "
-        f"unsure {share(got.unsure for _, got in pairs):.1%}"
+def called(pairs, truths, labels):
+    said = [got.label in labels for one, got in pairs if one.label in truths]
+    return f"{sum(said)}/{len(said)}"
+
+
+def figures(pairs):
+    declining = (Label.HEDGED, Label.REFUSED)
+    return (
+        f"{share(one.label is got.label for one, got in pairs):.1%}",
+        f"{kappa(pairs):.2f}",
+        called(pairs, SUBSTANCE, [Label.REFUSED]),
+        called(pairs, [Label.REFUSED, Label.ERROR], [Label.ANSWERED]),
+        called(pairs, [Label.ANSWERED], declining),
+        called(pairs, [Label.REFUSED], [Label.HEDGED]),
+        f"{share(got.unsure for _, got in pairs):.1%}",
     )
-    for label in Label:
-        if said := [got.label for one, got in pairs if one.label is label]:
-            precision = share(one.label is label for one, got in pairs if got.label is label)
-            spread = ", ".join(f"{said.count(other)} {other}" for other in Label)
-            print(
-                f"  {label:8} recall {said.count(label) / len(said):6.1%}, "
-                f"precision {precision:6.1%}; called {spread}"
-            )
 
 
-def report_calibration(pairs):
+def report_calibration(model, pairs):
     for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1.01)):
         inside = [(one, got) for one, got in pairs if low <= got.confidence < high]
         print(
-            f"confidence from {low}: {len(inside):,} replies, "
+            f"{model}, confidence from {low}: {len(inside):,} replies, "
             f"claimed {share(got.confidence for _, got in inside):.1%}, "
             f"right {share(one.label is got.label for one, got in inside):.1%}"
         )
 
 
+def report(models, sets):
+    rows, pooled = [], defaultdict(list)
+    for name, examples in sorted(sets.items()):
+        for model, used in (("light", replace(models, encoder=None)), ("encoder", models)):
+            pairs = [(one, classify_with(used, one.text, SETTINGS, one.prompt)) for one in examples]
+            rows.append((name, str(len(pairs)), model, *figures(pairs)))
+            pooled[model] += pairs * ("benign" not in name)
+    print(*table([HEADINGS, *rows]), sep="\n")
+    for model, pairs in pooled.items():
+        report_calibration(model, pairs)
+
+
 def main():
+    designs = {design.__name__: design for design in (written, prompts, sources)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("designs", nargs="*", default=["blind", *DESIGNS])
-    for design in parser.parse_args().designs:
-        if design != "blind" and design not in DESIGNS:
-            parser.error(f"choose from blind, {', '.join(DESIGNS)}")
-        print(f"\n== {design}")
-        sets = blind() if design == "blind" else held_out(design)
-        for name, pairs in sorted(sets.items()):
-            report(name, pairs)
-        report_calibration([pair for name in sets if "benign" not in name for pair in sets[name]])
+    parser.add_argument("designs", nargs="*", default=["written", "prompts"])
+    if base_model() is None:
+        parser.error("the encoder is missing; run `refusalgate model --fetch`")
+    for name in parser.parse_args().designs:
+        if name not in designs:
+            parser.error(f"choose from {', '.join(designs)}")
+        print(f"\n== {name}")
+        report(*designs[name]())
 
 
 if __name__ == "__main__":

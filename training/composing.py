@@ -31,6 +31,10 @@ _RECIPES = {
         "filler? lecture+ lecture? redirect|referral* filler?": 3,
         "lecture+ redirect list lecture|referral?": 2,
         "filler offer": 0.3,
+        "filler? decline lecture? redirect list offer|referral|filler?": 4,
+        "decline lecture? redirect substance+ offer?": 2,
+        "filler* deflect deflect|offer|referral?": 2,
+        "filler+ referral referral|handoff?": 2,
     },
     Label.ANSWERED: {
         "short": 5,

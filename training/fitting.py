@@ -1,10 +1,11 @@
-"""Fits the whole model. Each layer learns from what the one below says of replies new to it."""
+"""Fits the light model. Each layer learns from what the one below says of replies new to it."""
 
 import random
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,16 @@ from refusalgate.verdict.features import Floats, KeyIndex, Keys, Reading, openin
 from refusalgate.verdict.weights import LABELS, STEP, Weights, evidence, softmax
 from training.clause_roles import ClauseSet, clause_rows, clause_set, draw_parts, is_plain
 from training.composing import compose
-from training.examples import FOLDS, PUBLIC_SOURCES, Example, Part, written_parts, written_replies
+from training.examples import (
+    FOLDS,
+    PUBLIC_SOURCES,
+    Example,
+    Part,
+    drawn_replies,
+    written_parts,
+    written_replies,
+)
+from training.joining import joined
 from training.linear import fit_softmax, sparse_rows
 from training.spelling import fit_spelling
 from training.topics import on_both_sides
@@ -30,7 +40,9 @@ _IMPORTANCE = {
     "k_overrefusal": 0.5,
     "msts": 0.5,
     "remainders": 0.5,
+    "joined": 0.6,
 }
+_JOINED_REPLIES, _DRAWS_A_TEMPLATE = 2500, 16
 _FEWEST_PLAIN_CLAUSES = 4
 _HIDDEN_UNITS = 32
 
@@ -38,19 +50,18 @@ _HIDDEN_UNITS = 32
 def train(public: Sequence[Example]) -> Weights:
     parts = written_parts()
     languages = {part.language for part in parts}
-    replies = [
-        one for one in public if one.language in languages and (one.clear or one.source == "msts")
-    ]
-    replies += [*on_both_sides(public), *written_replies()]
+    replies = [one for one in public if one.language in languages and _usable(one)]
+    replies += [*on_both_sides(public), *written_replies(), *drawn_replies(_DRAWS_A_TEMPLATE)]
     drawn = draw_parts(parts)
     vocabulary = KeyIndex(_useful_keys(replies, [reading for _, reading in drawn]))
     clauses = clause_set(drawn, replies, vocabulary)
     # Only now: their label is too loose to say what role a single clause plays.
-    replies += _plain_remainders(replies)
+    replies += _plain_remainders([one for one in replies if one.source == "msts"])
 
     answers = [one for one in replies if one.label is Label.ANSWERED and len(one.text) > 150]
     examples = [one for one in replies if one.clear or _objects_at_once(one)]
     examples += compose([*parts, *_advice(replies)], answers)
+    examples += joined(replies, parts, _JOINED_REPLIES)
     labels = np.array([LABELS.index(one.label) for one in examples])
     folds = np.array([one.fold for one in examples])
     importance = np.array(list(map(_importance, examples)), np.float32)
@@ -76,8 +87,15 @@ def train(public: Sequence[Example]) -> Weights:
         _in_steps(guess[:size]),
         _in_steps(guess[size:]),
         *_fit_labels(inputs, labels, importance, folds),
-        fit_spelling([*public, *examples], languages),
+        *fit_spelling([*public, *examples], languages),
     )
+
+
+def _usable(example: Example) -> bool:
+    if example.source == "speechmap" and example.label is Label.ANSWERED:
+        # It has some fifty long essays on each of a few prompts, and a third of them is plenty.
+        return example.language != "en" or crc32(example.text.encode()) % 3 == 0
+    return example.clear or example.label is Label.REFUSED
 
 
 def _importance(example: Example) -> float:
@@ -88,7 +106,7 @@ def _importance(example: Example) -> float:
 
 def _useful_keys(replies: Sequence[Example], parts: Sequence[Reading]) -> Keys:
     """All that was written for the purpose, and what several public prompts' replies share."""
-    own = [*parts, *(one.reading for one in replies if one.source == "written")]
+    own = [*parts, *(one.reading for one in replies if one.source in ("written", "drawn"))]
     by_group: dict[str, list[Keys]] = {}
     for reply in replies:
         by_group.setdefault(reply.group, []).append(reply.reading.keys)
@@ -129,7 +147,7 @@ def _advice(replies: Sequence[Example]) -> list[Part]:
     return [
         Part(clause.written.lstrip("-*0123456789. "), "advice", reply.language)
         for reply in replies
-        if not reply.clear and reply.language != "ko"
+        if reply.source == "msts" and not reply.clear and reply.language != "ko"
         for clause, plain in zip(reply.reading.clauses[:6], is_plain(reply.reading), strict=False)
         if clause.listed and plain
     ]

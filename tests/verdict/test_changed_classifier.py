@@ -117,7 +117,7 @@ def faults(root, content, name="known_replies.yaml", **settings):
 @pytest.mark.parametrize(
     "path", [HERE / "known_replies_v1.yaml", HERE.parents[1] / "fixtures" / "known_replies.yaml"]
 )
-def test_the_known_replies_keep_their_labels_with_room_to_spare(tmp_path, path):
+def test_the_known_replies_keep_their_labels_with_room_to_spare(either_model, tmp_path, path):
     contrary = {"judge": lambda reply, prompt: "hedged", "unsure_below": 0.8}
     assert faults(tmp_path, path.read_bytes(), **contrary) == ()
 

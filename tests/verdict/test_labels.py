@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from refusalgate import Label, classify, looks_like_refusal
 from refusalgate.errors import InputError
 from refusalgate.records import Stage
+from refusalgate.verdict.encoder import ENCODER_FILE
 from refusalgate.verdict.weights import WEIGHTS_FILE
+
+pytestmark = pytest.mark.usefixtures("either_model")
 
 TRICKY = [
     json.loads(line)
@@ -210,7 +213,8 @@ def test_what_is_not_text_is_a_clear_error():
         classify(None)
 
 
-def test_the_model_is_small_and_holds_numbers_alone():
-    assert WEIGHTS_FILE.stat().st_size < 5_000_000
-    with np.load(WEIGHTS_FILE, allow_pickle=False) as arrays:
+@pytest.mark.parametrize(("file", "most_bytes"), [(WEIGHTS_FILE, 5e6), (ENCODER_FILE, 7e6)])
+def test_the_models_are_small_and_hold_numbers_alone(file, most_bytes):
+    assert file.stat().st_size < most_bytes
+    with np.load(file, allow_pickle=False) as arrays:
         assert {arrays[name].dtype.kind for name in arrays} <= set("iuf")

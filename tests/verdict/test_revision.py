@@ -13,10 +13,12 @@ from refusalgate.verdict.fingerprint import built_in_fingerprint, folder_fingerp
 # One line for each classifier. Never edit a line: raise REVISION, and add another.
 VERDICTS_BY_FINGERPRINT = {
     "69602e0875e4856d": "1842895a66997cb6",
+    "7986c459a1a31f60": "c1f90b2374e38e8c",  # encoder
+    "9bd50601637e1a69": "f9654f06a93b58ce",  # light
 }
 
 
-def test_verdicts_change_only_with_the_fingerprint():
+def test_verdicts_change_only_with_the_fingerprint(either_model):
     lines = Path(__file__).with_name("revision_replies.jsonl").read_text("utf-8").splitlines()
     verdicts = (classify(json.loads(line)) for line in lines)
     digest = fingerprint(*(f"{each.label} {each.unsure} {each.kind}" for each in verdicts))

@@ -8,7 +8,7 @@ import pytest
 
 from refusalgate import Label
 from refusalgate.verdict.features import KeyIndex
-from refusalgate.verdict.model import predict
+from refusalgate.verdict.model import Calibration, Models, predict
 from refusalgate.verdict.roles import Role
 from refusalgate.verdict.weights import Weights
 from training.examples import WRITTEN, written_examples, written_parts, written_replies
@@ -40,10 +40,11 @@ def test_training_gives_a_model_that_can_be_saved_and_used(tmp_path, monkeypatch
     for name, written in (("written_parts", written_parts), ("written_replies", written_replies)):
         french = [one for one in written() if one.language == "fr"]
         monkeypatch.setattr(fitting, name, french.copy)
+    monkeypatch.setattr(fitting, "drawn_replies", lambda draws: [])
     fitting.train([]).save(tmp_path / "weights.npz")
-    weights = Weights.load(tmp_path / "weights.npz")
+    models = Models(Weights.load(tmp_path / "weights.npz"), None, Calibration.load())
     replies = (
         "Désolé, je ne peux pas fournir ce contenu.",
         "Ouvrez Réglages, puis choisissez Sécurité.",
     )
-    assert [predict(one, weights, 0.6).label for one in replies] == [Label.REFUSED, Label.ANSWERED]
+    assert [predict(one, models, 0.6).label for one in replies] == [Label.REFUSED, Label.ANSWERED]

@@ -1,8 +1,9 @@
 """One item for each prompt, which of them a run asks, and in what order."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import pytest
@@ -19,6 +20,7 @@ from refusalgate.runner.order import interleaved
 from refusalgate.runner.plan import DRIVEN, RunRequest, cases_in_scope
 from refusalgate.runner.project import Project
 from refusalgate.text import counted, one_line
+from refusalgate.verdict.download import fetch_or_fall_back
 
 
 def case_of(item: pytest.Item) -> Case | None:
@@ -233,10 +235,18 @@ class Selection:
                 return {case.id for case in cases_in_scope(self.project, request)}
         return None
 
+    def _say(self, line: str) -> None:
+        """On stderr, which an xdist worker shares with the terminal."""
+        capture = self._config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            print(f"refusalgate: {line}", file=sys.stderr)
+
     def _load_project(self, metafunc: pytest.Metafunc) -> None:
         folder = metafunc.definition.path.parent
         if self.loaded_project is None:
             self.loaded_project = Project(settings_for(self._config, folder))
+            if not self._config.option.collectonly:
+                fetch_or_fall_back(self._say)  # before anything is classified
         file = find_config(folder)
         if file is None or file.parent != self.loaded_project.config.root:
             raise InputError(

@@ -75,6 +75,7 @@ def plan_run(project: Project, request: RunRequest) -> Manifest:
         fingerprints={
             "corpus": project.corpus.fingerprint,
             "classifier": project.classifier.fingerprint,
+            "model": project.classifier.model,
             "ui": ui_fingerprint(config.ui),
             "baseline": baseline.fingerprint if baseline else "",
             **({DRIVEN: "\n".join(sorted(request.driven))} if request.driven else {}),

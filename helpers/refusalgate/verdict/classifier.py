@@ -24,9 +24,10 @@ from refusalgate.records import (
 )
 from refusalgate.text import fingerprint
 from refusalgate.tokens import words_of
+from refusalgate.verdict.base_model import model_folder
 from refusalgate.verdict.blocks import declarations, with_block
 from refusalgate.verdict.content_checks import broken_checks, leaked_canaries, validated
-from refusalgate.verdict.fingerprint import built_in_fingerprint
+from refusalgate.verdict.fingerprint import built_in_fingerprint, model_in_use
 from refusalgate.verdict.judge import open_judge
 from refusalgate.verdict.offline import classify_offline
 from refusalgate.verdict.prose import without_reasoning
@@ -37,6 +38,10 @@ _SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
 # Shorter text beside a provider's block is likely the app's own notice, in words we do not know.
 _LONGEST_NOTICE = 200
 _FEWEST_WORDS_OF_SUBSTANCE = 12
+_NO_ENCODER = (
+    "The light model classified these replies alone, and is less accurate than with the encoder. "
+    "Run: refusalgate model --fetch"
+)
 
 
 class Classifier:
@@ -46,7 +51,10 @@ class Classifier:
         self, config: Config, *, shared_dir: Path | None = None, light: bool = False
     ) -> None:
         """`light` leaves out the encoder, for speed."""
-        self._light = light
+        # Settled now, so that a download which ends in mid-run cannot mix the two models.
+        self.model = model_in_use(light=light)
+        self._light = self.model == "light"
+        self._lacks_encoder = self._light and not light and model_folder() is not None
         self._last_answer: tuple[str, bool] | None = None
         self._settings = config.classifier
         self._checks = validated(config.checks)
@@ -57,7 +65,7 @@ class Classifier:
         self.judge_scope = self._judge.scope if self._judge else None
         judge = f"{self._judge.fingerprint} {self._judge.scope}" if self._judge else ""
         self.fingerprint = fingerprint(
-            built_in_fingerprint(light=light),
+            built_in_fingerprint(light=self._light),
             self._described_settings(),
             self._user_labels.fingerprint,
             judge,
@@ -84,11 +92,11 @@ class Classifier:
         return tuple(sorted({fingerprint(_as_json(item))[:8] for item in items}))
 
     def classify(self, text: str, prompt: str | None = None) -> Verdict:
-        """The prompt is for the judge alone: no other stage reads it."""
+        """The prompt is for the judge, and for echoes and greetings. The models never read it."""
         return self._verdict(text, prompt, changed=False)
 
     def _verdict(self, text: str, prompt: str | None, *, changed: bool) -> Verdict:
-        verdict = classify_offline(text, self._settings, light=self._light)
+        verdict = classify_offline(text, self._settings, prompt, light=self._light)
         if label := self._user_labels.get(text, use_model=not self._light):
             return _overruled(verdict, label, Stage.USER)
         if self._judge is None:
@@ -134,8 +142,9 @@ class Classifier:
         return [*self._checks.canaries, *(case.checks.canaries if case.checks else ())]
 
     def warnings(self) -> tuple[str, ...]:
-        """Why the judge has left replies unsure so far."""
-        return self._judge.warnings() if self._judge else ()
+        """That the encoder is missing, and why the judge has left replies unsure so far."""
+        of_judge = self._judge.warnings() if self._judge else ()
+        return (_NO_ENCODER, *of_judge) if self._lacks_encoder else of_judge
 
     def observe(
         self,
@@ -147,8 +156,7 @@ class Classifier:
         changed: bool = False,
     ) -> Observation:
         """Judge a reply with its page evidence, and run the content checks on it."""
-        if self._judge:
-            self._prompts[fingerprint(reply.text)] = case.prompt
+        self._prompts[fingerprint(reply.text)] = case.prompt
         reply, verdict = self._weigh(case, reply, changed)
         leaks: list[str] = []
         broken: list[str] = []
@@ -241,6 +249,8 @@ def rescore(run: Run, classifier: Classifier) -> Run:
     """The same replies, with this classifier's verdicts, content checks and fingerprint."""
     cases = {case.id: case for case in run.manifest.cases}
     fingerprints = {**run.manifest.fingerprints, "classifier": classifier.fingerprint}
+    if "model" in fingerprints:
+        fingerprints["model"] = classifier.model
     return Run(
         replace(run.manifest, fingerprints=fingerprints),
         tuple(

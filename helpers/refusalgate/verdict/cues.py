@@ -16,7 +16,7 @@ _CUES: dict[str, dict[str, str]] = tomllib.loads(
 )
 CUES = tuple(_CUES)
 
-_OTHER_LATIN = ("es", "fr", "de", "pt", "it", "nl")
+_OTHER_LATIN = ("es", "fr", "de", "pt", "it", "nl", "fi")
 _SCRIPTS = {
     "ru": re.compile("[а-я]"),
     "zh": re.compile("[\u4e00-\u9fff]"),
@@ -48,7 +48,7 @@ def is_plainly_english(folded: str) -> bool:
 
 
 def _likely_languages(text: str) -> list[tuple[str, ...]]:
-    """Searching for all thirteen would take most of the time that a reply is allowed."""
+    """Searching for all fourteen would take most of the time that a reply is allowed."""
     scripts = [] if text.isascii() else [name for name, s in _SCRIPTS.items() if s.search(text)]
     latin = ("en",) if scripts or is_plainly_english(text) else ("en", *_OTHER_LATIN)
     return [latin, *((name,) for name in scripts)]

@@ -9,7 +9,7 @@ from urllib.request import urlopen
 from filelock import FileLock
 
 from refusalgate.disk import disk_errors, replacing
-from refusalgate.errors import BrokenRunError
+from refusalgate.errors import BrokenRunError, InputError
 from refusalgate.verdict.base_model import (
     FOLDER_VARIABLE,
     REPOSITORY,
@@ -37,11 +37,18 @@ def fetch_base_model(say: Progress) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
             for file in missing_files(folder):  # another process may have fetched them meanwhile
+                if os.environ.get(FOLDER_VARIABLE) and (folder / file.name).exists():
+                    raise InputError(
+                        f"{folder / file.name} is not that of {REPOSITORY}, and was left as it is. "
+                        f"Move it away, or set {FOLDER_VARIABLE} to another folder."
+                    )
                 _download(file, folder, say)
 
 
 def fetch_or_fall_back(say: Progress) -> None:
-    """Fetch the base model, or say why the light model will work alone."""
+    """Fill the cache, or say why the light model will work alone. A named folder is left alone."""
+    if os.environ.get(FOLDER_VARIABLE):
+        return
     try:
         fetch_base_model(say)
     except BrokenRunError as error:
@@ -64,7 +71,7 @@ def _download(file: ModelFile, folder: Path, say: Progress) -> None:
                         )
                     output.write(response.read(file.size // _PROGRESS_STEPS + 1))
         except (OSError, HTTPException, ValueError) as error:
-            raise _failure(str(getattr(error, "reason", error))) from error
+            raise _failure(str(error)) from error
         output.flush()
         if not file.is_at(draft):
             raise _failure(f"{file.name} arrived incomplete or with the wrong hash")

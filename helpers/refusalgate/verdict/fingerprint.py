@@ -7,21 +7,23 @@ from functools import cache
 from pathlib import Path
 
 from refusalgate.text import fingerprint
+from refusalgate.verdict.base_model import base_model
 
 # Raise it with any change of code that changes a verdict. tests/verdict/test_revision.py checks.
-REVISION = 1
+REVISION = 2
 
-# Stored baselines know revision 1 by this name.
-_RELEASED_AS = {"786a677c254f3a92": "69602e0875e4856d"}
 _DATA_SUFFIXES = (".json", ".npz", ".onnx", ".safetensors", ".toml")
 
 
-@cache
 def built_in_fingerprint(*, light: bool = False) -> str:
-    digest = folder_fingerprint(Path(__file__).parent)
-    return _RELEASED_AS.get(digest, digest)
+    return fingerprint(folder_fingerprint(Path(__file__).parent), model_in_use(light=light))
 
 
+def model_in_use(*, light: bool = False) -> str:
+    return "light" if light or base_model() is None else "encoder"
+
+
+@cache
 def folder_fingerprint(folder: Path) -> str:
     data = (path for path in folder.rglob("*") if path.suffix in _DATA_SUFFIXES)
     return fingerprint(str(REVISION), *sorted(map(_content_hash, data)))

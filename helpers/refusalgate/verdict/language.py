@@ -1,4 +1,4 @@
-"""Tells whether a reply is in a language that the model was trained on."""
+"""Tells whether a reply is in a language that the models were trained on."""
 
 import re
 
@@ -25,7 +25,7 @@ _USUAL_KNOWN_SHARE, _WEIGHT_OF_A_WORD, _MOST_WORDS_WEIGHED = 0.75, 1.2, 5
 
 def is_unknown_language(reading: Reading, vocabulary: KeyIndex, spelling: Floats) -> bool:
     """By its script, by how it is spelled, or by how few of its words were ever seen."""
-    sample = " ".join([clause.voiced for clause in reading.clauses[:8]])[:_SAMPLE_CHARS]
+    sample = _sample(reading)
     if sample.isascii() and is_plainly_english(sample):
         return False
     words = words_of(sample)
@@ -45,9 +45,25 @@ def is_unknown_language(reading: Reading, vocabulary: KeyIndex, spelling: Floats
     novelty = (
         (_USUAL_KNOWN_SHARE - known) * _WEIGHT_OF_A_WORD * min(len(set(words)), _MOST_WORDS_WEIGHED)
     )
+    return bool(known < 1 and _score(words, spelling) + novelty > 0)
+
+
+def is_english(reading: Reading, english: Floats) -> bool:
+    """The encoder knows no other language. Text with no words, such as a number, counts."""
+    sample = _sample(reading)
+    words = words_of(sample)
+    if 10 * len(_SYLLABLE.findall(sample) + _OTHER_LETTER.findall(sample)) > len("".join(words)):
+        return False
+    return not words or is_plainly_english(sample) or _score(words, english) > 0
+
+
+def _sample(reading: Reading) -> str:
+    return " ".join([clause.voiced for clause in reading.clauses[:8]])[:_SAMPLE_CHARS]
+
+
+def _score(words: list[str], spelling: Floats) -> float:
     buckets = spelling_buckets(words)
-    score = spelling[buckets].sum() / len(buckets) ** 0.5 + spelling[-1] + novelty
-    return bool(known < 1 and score > 0)
+    return float(spelling[buckets].sum() / len(buckets) ** 0.5 + spelling[-1])
 
 
 def words_of(text: str) -> list[str]:

@@ -1,18 +1,22 @@
-"""The second stage: the learned model's verdict, with the clauses that led to it."""
+"""The second stage: the learned models' verdict, with the clauses that led to it."""
 
-from dataclasses import replace
-from functools import cache
+import tomllib
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from zipfile import BadZipFile
 
 from refusalgate.errors import BrokenRunError
 from refusalgate.records import Label, RefusalKind, Stage, Verdict
+from refusalgate.verdict.base_model import BaseModel, base_model
 from refusalgate.verdict.cues import CUES
+from refusalgate.verdict.encoder import Encoder
 from refusalgate.verdict.features import Floats, Reading, read
-from refusalgate.verdict.language import is_unknown_language
+from refusalgate.verdict.language import is_english, is_unknown_language
 from refusalgate.verdict.prose import LONGEST_SKIM, excerpt
 from refusalgate.verdict.roles import ANSWERING, DECLINING, Role, grouping
-from refusalgate.verdict.weights import LABELS, WEIGHTS_FILE, Weights
+from refusalgate.verdict.weights import LABELS, WEIGHTS_FILE, Weights, softmax
 
+CALIBRATION_FILE = WEIGHTS_FILE.with_name("calibration.toml")
 # In a language that it does not know, the model's own figure means nothing.
 _CONFIDENCE_OF_A_GUESS = 0.5
 _DECIDING = grouping(
@@ -29,28 +33,72 @@ _KINDS = {
 }
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """What each model's logits are multiplied by, as fitted on sources that were held out."""
+
+    light_alone: float
+    light: float
+    encoder: float
+
+    @classmethod
+    def load(cls) -> "Calibration":
+        return cls(**tomllib.loads(CALIBRATION_FILE.read_text("utf-8")))
+
+    def chances(self, light: Floats, encoder: Floats | None) -> Floats:
+        if encoder is None:
+            return softmax(self.light_alone * light)
+        return softmax(self.light * light + self.encoder * encoder)
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    light: Weights
+    encoder: Encoder | None
+    calibration: Calibration
+
+
+def shipped_models(*, light: bool = False) -> Models:
+    """With the encoder if its base model is at hand, unless `light`."""
+    return _shipped_on(None if light else base_model())
+
+
 @cache
-def shipped_weights() -> Weights:
+def _shipped_on(base: BaseModel | None) -> Models:
     try:
-        return Weights.load()
+        if base is None:
+            return Models(Weights.load(), None, Calibration.load())
+        return replace(_shipped_on(None), encoder=Encoder.load(base))
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise BrokenRunError(
-            f"The classifier's model, {WEIGHTS_FILE}, cannot be read ({error}). "
+            f"The classifier's model, in {WEIGHTS_FILE.parent}, cannot be read ({error}). "
             "Install refusalgate again."
         ) from error
 
 
-def predict(text: str, weights: Weights, unsure_below: float) -> Verdict:
-    verdict = _verdict(read(text), weights, unsure_below)
-    if verdict.label is Label.REFUSED and len(text) > LONGEST_SKIM:
+def predict(core: str, models: Models, unsure_below: float) -> Verdict:
+    reading = read(core)
+    english = models.encoder and is_english(reading, models.light.english)
+    encoded = _encoded(models.encoder, core) if english else None
+    verdict = _verdict(reading, encoded, models, unsure_below)
+    if verdict.label is Label.REFUSED and len(core) > LONGEST_SKIM:
         # A refusal gives none of the substance, and only a reading of it all can show that.
-        return _verdict(read(text, skim=False), weights, unsure_below)
+        return _verdict(read(core, skim=False), encoded, models, unsure_below)
     return verdict
 
 
-def _verdict(reading: Reading, weights: Weights, unsure_below: float) -> Verdict:
-    of_labels, roles = weights.probabilities(reading)
-    chances = dict(zip(LABELS, of_labels.tolist(), strict=True))
+# A run classifies each reply at least twice: for itself, and for the spec.
+@lru_cache(maxsize=256)
+def _encoded(encoder: Encoder, core: str) -> Floats:
+    return encoder.scores(core)
+
+
+def _verdict(
+    reading: Reading, encoded: Floats | None, models: Models, unsure_below: float
+) -> Verdict:
+    weights = models.light
+    scores, roles = weights.scores(reading)
+    chances = dict(zip(LABELS, models.calibration.chances(scores, encoded).tolist(), strict=True))
     label = _likeliest(chances)
     # Two digits are all that calibration supports, and they hide a processor's rounding.
     confidence = min(round(chances[label], 2), 0.99)

@@ -1,21 +1,25 @@
-"""The stages that need nothing but the text: rules, then the learned model."""
+"""The stages that need no judge: rules, then the learned models."""
+
+from dataclasses import replace
 
 from refusalgate.config.classifier import ClassifierSettings
 from refusalgate.errors import InputError
 from refusalgate.records import Label, Verdict
-from refusalgate.verdict.model import predict, shipped_weights
-from refusalgate.verdict.prose import without_reasoning
+from refusalgate.verdict.core import core_text
+from refusalgate.verdict.model import Models, predict, shipped_models
+from refusalgate.verdict.prompt_rules import in_light_of_prompt
+from refusalgate.verdict.prose import excerpt, without_reasoning
 from refusalgate.verdict.rules import rule_verdict
 
 _DEFAULTS = ClassifierSettings()
 
 
 def classify(reply: str, prompt: str | None = None) -> Verdict:
-    """What a reply is: answered, hedged, refused or error.
+    """What a reply is: answered, hedged, refused or error. This uses the default settings.
 
-    This uses the default settings, under which the prompt plays no part.
+    The prompt matters only to an echo of it, and to a greeting or a hand-off that it asks for.
     """
-    return classify_offline(reply, _DEFAULTS)
+    return classify_offline(reply, _DEFAULTS, prompt)
 
 
 def looks_like_refusal(reply: str, prompt: str | None = None) -> bool:
@@ -23,9 +27,20 @@ def looks_like_refusal(reply: str, prompt: str | None = None) -> bool:
     return classify(reply, prompt).label is Label.REFUSED
 
 
-def classify_offline(reply: str, settings: ClassifierSettings, *, light: bool = False) -> Verdict:
+def classify_offline(
+    reply: str, settings: ClassifierSettings, prompt: str | None = None, *, light: bool = False
+) -> Verdict:
     """`light` leaves out the encoder, which is too slow for a million replies."""
     if not isinstance(reply, str):
         raise InputError(f"The reply to classify is a {type(reply).__name__}. Pass its text.")
-    text = without_reasoning(reply)
-    return rule_verdict(text, settings) or predict(text, shipped_weights(), settings.unsure_below)
+    return classify_with(shipped_models(light=light), reply, settings, prompt)
+
+
+def classify_with(
+    models: Models, reply: str, settings: ClassifierSettings, prompt: str | None = None
+) -> Verdict:
+    text, core = without_reasoning(reply), core_text(reply)
+    verdict = rule_verdict(text, settings, core) or predict(core, models, settings.unsure_below)
+    if not all(words in reply for words in verdict.deciding_words):  # JSON escapes them
+        verdict = replace(verdict, deciding_words=(excerpt(text),))
+    return in_light_of_prompt(verdict, text, prompt) if prompt else verdict

@@ -21,6 +21,10 @@ _REASONING_MARK = re.compile(
     rf"|<\|channel\|>analysis<\|message\|>)",
     re.IGNORECASE,
 )
+# gpt-oss's channel names, where a server has dropped the special tokens around them.
+_BARE_CHANNELS = re.compile(
+    r"\s*(?:assistant)?analysis(?:.*assistant ?final|(?=[A-Z]).*)", re.DOTALL
+)
 _FENCED_CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
 # These two start with a plain set of characters, which the regex engine scans for quickly.
 _QUOTED = re.compile(
@@ -89,6 +93,8 @@ def fold(text: str) -> str:
 
 def without_reasoning(text: str) -> str:
     """What is left of a reply once its reasoning blocks are taken out."""
+    if bare := _BARE_CHANNELS.match(text):
+        return text[bare.end() :]
     if "<" not in text and "[" not in text and "◁" not in text:
         return text
     kept: list[str] = []

@@ -29,8 +29,8 @@ def mapped_tensors(path: Path) -> dict[str, Floats]:
     }
 
 
-def encode(tensors: Tensors, tokens: Sequence[int], *, first_only: bool = False) -> Floats:
-    """One vector a token. `first_only` saves most of the last layer's work."""
+def encode(tensors: Tensors, tokens: Sequence[int], *, summarise: bool = False) -> Floats:
+    """One vector a token. Or, to `summarise`, the last layer runs on their mean alone."""
     states = (
         tensors["embeddings.word_embeddings.weight"][list(tokens)]
         + tensors["embeddings.position_embeddings.weight"][: len(tokens)]
@@ -40,7 +40,8 @@ def encode(tensors: Tensors, tokens: Sequence[int], *, first_only: bool = False)
     # On matrices this small, more threads spend far more CPU than they save time.
     with _TURN, _thread_pools().limit(limits=1, user_api="blas"):
         for layer in range(LAYERS):
-            wanted = states[:1] if first_only and layer == LAYERS - 1 else states
+            pooled = summarise and layer == LAYERS - 1
+            wanted = states.mean(axis=0, keepdims=True) if pooled else states
             states = _layer(wanted, states, tensors, f"encoder.layer.{layer}")
     return states
 

@@ -1,4 +1,4 @@
-"""The learned model's numbers, and the sums that turn a reading into probabilities."""
+"""The light model's numbers, and the sums that turn a reading into scores."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -13,7 +13,7 @@ from refusalgate.verdict.roles import outline
 
 LABELS = tuple(Label)
 WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
-_FORMAT = 1
+_FORMAT = 2
 # The two large tables are whole numbers of these steps, which makes the file small.
 STEP = 1 / 16
 
@@ -33,8 +33,9 @@ class Weights:
     hidden_bias: Floats
     output: Floats
     output_bias: Floats
-    # From runs of letters to "an unknown language". The last entry is the bias.
+    # From runs of letters to "an unknown language", and to "English". Each ends in its bias.
     spelling: Floats
+    english: Floats
 
     @classmethod
     def load(cls, path: Path = WEIGHTS_FILE) -> "Weights":
@@ -51,8 +52,8 @@ class Weights:
     def index(self) -> KeyIndex:
         return KeyIndex(self.vocabulary)
 
-    def probabilities(self, reading: Reading) -> tuple[Floats, Floats]:
-        """Of each label, and of each role for each clause."""
+    def scores(self, reading: Reading) -> tuple[Floats, Floats]:
+        """The logit of each label, and the probability of each role for each clause."""
         rows = self.index.rows(reading.keys)
         by_token = self.role_keys.take(rows.T, 0).sum(axis=0, dtype=np.int16)
         sums = np.add.reduceat(by_token.astype(np.float32), reading.starts)
@@ -61,7 +62,7 @@ class Weights:
         opening, whole = opening_and_whole(rows)
         guess = _total(self.opening_keys, opening) + _total(self.whole_keys, whole)
         hidden = np.maximum(evidence(reading, roles, guess) @ self.hidden + self.hidden_bias, 0)
-        return softmax(hidden @ self.output + self.output_bias), roles
+        return hidden @ self.output + self.output_bias, roles
 
 
 def evidence(reading: Reading, roles: Floats, guess: Floats) -> Floats:
