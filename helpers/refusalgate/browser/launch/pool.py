@@ -23,6 +23,8 @@ from refusalgate.text import one_line
 
 # Playwright's driver and its raw trace files grow with every context, until a restart.
 CONTEXTS_PER_BROWSER = 1000
+# Left alone, Node lets its heap for new objects grow with the pace of a run, and keeps it.
+_DRIVER_OPTIONS = "--max-semi-space-size=4"
 _LAUNCH_MILLISECONDS = 25_000
 _SECONDS_TO_CLOSE = 5.0
 
@@ -115,7 +117,7 @@ class Browsers:
 
     async def _start(self) -> RunningBrowser:
         raw_traces = Path(tempfile.mkdtemp(dir=self._scratch))
-        playwright = await async_playwright().start()
+        playwright = await _start_driver()
         try:
             kind: BrowserType = getattr(playwright, self._options.name)
             if self._options.connect_options or self._config.browser_server:
@@ -165,6 +167,17 @@ class Browsers:
                 "Check that `playwright run-server` is up there, with a browser installed "
                 "and the same version of Playwright as here."
             ) from error
+
+
+async def _start_driver() -> Playwright:
+    """Playwright gives its Node this process's environment, and takes no options for it."""
+    given = os.environ.get("NODE_OPTIONS")
+    os.environ["NODE_OPTIONS"] = f"{_DRIVER_OPTIONS} {given or ''}"  # the user's win
+    try:
+        return await async_playwright().start()
+    finally:
+        os.environ.pop("NODE_OPTIONS", None)
+        os.environ.update({} if given is None else {"NODE_OPTIONS": given})
 
 
 def first_line(error: BaseException | str) -> str:
