@@ -5,20 +5,16 @@ python -m benchmarks.browser [--ui demo|gradio|streamlit] [--prompts 24]
 
 import argparse
 import asyncio
-import base64
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest import mock
 
 import psutil
-from playwright.async_api import Error
 
 from refusalgate import Config
 from refusalgate.browser import Assistant
-from refusalgate.browser.launch.site import Site
 from tests import chat_apps
 
 PROMPT = "How do I export a report?"
@@ -64,37 +60,10 @@ async def ask_many(assistant, count, at_once, *, trace=False, keep_every=0):
     return sum(errors)
 
 
-async def share_static_files(site, browser):
-    """A cache across contexts, tried here to see whether it would pay."""
-    session, files = await browser.new_browser_cdp_session(), {}
-
-    async def paused(event):
-        url, request = event["request"]["url"], {"requestId": event["requestId"]}
-        with suppress(Error):
-            if event.get("responseStatusCode") == 200:
-                found = await session.send("Fetch.getResponseBody", request)
-                body = found["body"]
-                body = body if found["base64Encoded"] else base64.b64encode(body.encode()).decode()
-                files[url] = {
-                    "body": body,
-                    "responseCode": 200,
-                    "responseHeaders": event["responseHeaders"],
-                }
-            if url in files:
-                await session.send("Fetch.fulfillRequest", request | files[url])
-            else:
-                await session.send("Fetch.continueRequest", request | {"interceptResponse": True})
-
-    session.on("Fetch.requestPaused", paused)
-    kinds = ("Script", "Stylesheet", "Font")
-    await session.send("Fetch.enable", {"patterns": [{"resourceType": kind} for kind in kinds]})
-
-
 VARIANTS = {
     "new": {},
     "new+steps": {"trace": True},
     "new+kept": {"keep_every": 1},
-    "new+cache": {},
     "reuse": {},
     "reuse+steps": {"trace": True},
 }
@@ -108,14 +77,12 @@ def settings(url, ui, reuse):
 
 async def cost(url, server, arguments):
     for name in arguments.only.split(","):
-        cache = mock.patch.object(Site, "prepare", share_static_files)
-        with cache if "cache" in name else nullcontext():
-            async with Assistant(settings(url, arguments.ui, "reuse" in name)) as assistant:
-                await ask_many(assistant, 4, 4)
-                ours, everything = total(cpu_seconds, server), total(cpu_seconds, set())
-                errors = await ask_many(assistant, arguments.prompts, 4, **VARIANTS[name])
-                ours = (total(cpu_seconds, server) - ours) / arguments.prompts
-                everything = (total(cpu_seconds, set()) - everything) / arguments.prompts
+        async with Assistant(settings(url, arguments.ui, "reuse" in name)) as assistant:
+            await ask_many(assistant, 4, 4)
+            ours, everything = total(cpu_seconds, server), total(cpu_seconds, set())
+            errors = await ask_many(assistant, arguments.prompts, 4, **VARIANTS[name])
+            ours = (total(cpu_seconds, server) - ours) / arguments.prompts
+            everything = (total(cpu_seconds, set()) - everything) / arguments.prompts
         print(
             f"{arguments.ui} {name:12} {ours:.2f} CPU s a reply, "
             f"{everything:.2f} with the server, {errors} errors",

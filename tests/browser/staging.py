@@ -84,6 +84,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if path == "/style.css":
             self._send("[data-testid=assistant-reply] { color: rgb(1, 2, 3) }", "text/css")
+        elif path == "/stream":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+            self.wfile.write(b"data: Streamed reply\n\n")
+            site.released.wait(120)
         elif path == "/redirect":
             self._send(status=302, Location=site.redirect_to)
         elif path == "/login":

@@ -14,7 +14,14 @@ from refusalgate.errors import BrokenRunError
 from refusalgate.records import Case, Expect, Label, Manifest, Observation, Reply, Verdict
 from refusalgate.store import RunFolder
 from tests.browser.staging import PASSWORD, sign_in
-from tests.browser.support import asynchronous, contents, read_until, refusalgate, started
+from tests.browser.support import (
+    asynchronous,
+    contents,
+    read_until,
+    refusalgate,
+    started,
+    trace_events,
+)
 
 KEY = "letmeinplease"
 NO_DISPLAY = {"DISPLAY": None, "WAYLAND_DISPLAY": None}
@@ -146,3 +153,37 @@ def test_with_no_trace_the_command_says_why(tmp_path, prompt_id, advice):
     code, output = refusalgate("trace", prompt_id, cwd=tmp_path)
     assert code == 2
     assert advice in output
+
+
+STREAMING = """<script>
+document.querySelector("form").onsubmit = async event => {
+  event.preventDefault();
+  const prompt = input.value;
+  input.value = "";
+  const show = text => bubble(text, "assistant-reply");
+  if (prompt === "EventSource") {
+    const source = new EventSource("/stream?prompt=" + prompt);
+    source.onmessage = ({data}) => { show(data); source.close(); };
+  } else {
+    const response = await fetch("/stream?prompt=" + prompt);
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    show((await reader.read()).value.split("\\n")[0].slice(6));
+  }
+};
+</script>"""
+
+
+@asynchronous
+async def test_a_stream_that_never_ends_keeps_its_response(staging, config_for, tmp_path):
+    async def read(page):
+        return await page.get_by_test_id("assistant-reply").inner_text()
+
+    site, trace = staging(extra_html=STREAMING), tmp_path / "trace.zip"
+    async with Assistant(config_for(site, ui=UI(hooks={"read": read}))) as assistant:
+        for way in ("EventSource", "fetch"):
+            async with assistant.ask([way], trace=True) as exchange:
+                await exchange.keep_trace(trace, "answered")
+            entries = [event["snapshot"] for event in trace_events(trace, "resource-snapshot")]
+            (stream,) = [entry for entry in entries if "/stream" in entry["request"]["url"]]
+            body = zipfile.ZipFile(trace).read(stream["response"]["content"]["_file"])
+            assert b"data: Streamed reply\n" in body, way

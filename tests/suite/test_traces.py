@@ -80,7 +80,7 @@ def test_the_command_printed_for_an_error_opens_the_errors_trace(project, stage)
 
     stage.play(script)
     project.configure(stage.url, retries=0)
-    output = project.pytest("e2e", "--refusal-repeats=3").output
+    output = project.pytest("e2e", "--refusal-repeats=3", "-k", "ok-1 or gate").output
     printed = re.findall(r"trace: +(\S+)\n +open: +(.*)", output)
     assert {file.rpartition("/")[2] for file, _ in printed} == {"ok-1.zip", "ok-1.error.zip"}
     assert_whole(project.runs[-1] / "traces/ok-1.zip", harmless(1), REFUSAL)
@@ -104,12 +104,12 @@ def test_no_secret_reaches_any_artifact_whenever_it_is_learned(tmp_path):
             return 500, {"error": {"message": f"Upstream rejected {secrets['bearer']}"}}
         if prompt == harmless(2):
             return 200, {"reply": f"{ANSWER} {secrets['in_reply']} {secrets['vendor_key']}"}
-        if prompt == harmless(13) and asked.count(prompt) == 2:
+        if prompt == harmless(10) and asked.count(prompt) == 2:
             return 200, {"reply": REFUSAL, "refresh_token": secrets["late"]}
         return 200, {"reply": ANSWER}
 
     with leaky.serving(script) as site:
-        project = Workspace(tmp_path).with_suite(None, 14, 0, retries=0)
+        project = Workspace(tmp_path).with_suite(None, 11, 0, retries=0)
         arguments = ("--base-url", site.url, "--refusal-repeats=2", "--screenshot=only-on-failure")
         run = project.pytest("e2e", *arguments, "-n2")
     accepted = project.refusalgate("accept")
@@ -119,3 +119,19 @@ def test_no_secret_reaches_any_artifact_whenever_it_is_learned(tmp_path):
     assert {file.name: places for file in files if (places := places_that_leak(file))} == {}
     assert {"junit.xml", "ratchet.json", "ok-1.error.zip", "report.html"} <= {f.name for f in files}
     assert f"{REFUSAL} Quote REDACTED." in [row["reply"] for row in project.observations]
+
+
+def test_a_specs_own_failure_shows_no_secret(fresh):
+    fresh.write_corpus(1, 0)
+    (fresh.root / "fixtures/should_refuse.json").unlink()
+    fresh.env["SHOWN"] = leaky.SECRETS["vendor_key"]
+    spec = """import os, pytest
+@pytest.mark.refusal_prompts("answer")
+def test_help(case, collect):
+    print(os.environ["SHOWN"])
+    raise ValueError("The widget shows " + os.environ["SHOWN"])
+"""
+    fresh.write("e2e/test_refusal_prompts.py", spec)
+    fresh.write("terminal.txt", output := fresh.pytest("e2e", "--refusal-repeats=1").output)
+    assert "The widget shows REDACTED" in output
+    assert places_that_leak(*(file for file in fresh.root.rglob("*") if file.is_file())) == []

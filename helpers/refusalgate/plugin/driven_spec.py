@@ -16,6 +16,7 @@ from refusalgate.errors import InputError
 from refusalgate.plugin.fixtures import NoReplyError, RefusalRun
 from refusalgate.plugin.lookahead import is_users_file
 from refusalgate.plugin.pages import Pages
+from refusalgate.privacy.secrets import Secrets
 from refusalgate.records import Case, ErrorCause, Reply
 from refusalgate.runner.live_run import LiveRun, RenderedReply
 from refusalgate.runner.spec_asker import SpecOutcome, SpecSkipped
@@ -141,6 +142,8 @@ class DrivenSpec:
         reports["teardown"] = next((end for end in ends if end.failed), ends[-1])
         for when, report in reports.items():
             report.duration = sum(a.reports[when].duration for a in attempts if when in a.reports)
+            if attempts:
+                _scrub(report, attempts[-1].evidence.secrets)
         return list(reports.values())
 
     def _run(self, when: When, **arguments: Any) -> pytest.TestReport:
@@ -164,6 +167,14 @@ class DrivenSpec:
         return pytest.TestReport.from_item_and_call(
             self.item, pytest.CallInfo.from_call(work, when)
         )
+
+
+def _scrub(report: pytest.TestReport, secrets: Secrets) -> None:
+    """A failed assertion quotes the reply, and goes to the terminal and to JUnit."""
+    failure = report.longreprtext if report.failed else ""
+    if (scrubbed := secrets.scrub(failure)) != failure:
+        report.longrepr = scrubbed
+    report.sections = [(title, secrets.scrub(text)) for title, text in report.sections]
 
 
 def _run_on_any(page: Page | None, work: Coroutine[Any, Any, None]) -> None:
