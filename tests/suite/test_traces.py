@@ -81,12 +81,11 @@ def test_the_command_printed_for_an_error_opens_the_errors_trace(project, stage)
     stage.play(script)
     project.configure(stage.url, retries=0)
     output = project.pytest("e2e", "--refusal-repeats=3", "-k", "ok-1 or gate").output
-    printed = re.findall(r"trace: +(\S+)\n +open: +(.*)", output)
-    assert {file.rpartition("/")[2] for file, _ in printed} == {"ok-1.zip", "ok-1.error.zip"}
+    flip, error = re.findall(r"^ +(refusalgate trace .*)", output, re.MULTILINE)
     assert_whole(project.runs[-1] / "traces/ok-1.zip", harmless(1), REFUSAL)
     assert stage.asked[harmless(1)] == 3
     project.env["PYTHONUNBUFFERED"] = "1"
-    for file, command in printed:
+    for file, command in (("ok-1.zip", flip), ("ok-1.error.zip", error)):
         with project.start(*shlex.split(command), "--port=0") as viewer:
             opened = read_until(viewer, "Trace: ")
             viewer.kill()
