@@ -218,7 +218,7 @@ export const shownText = (element) =>
   );
 
 /** The nearest element that gives this text a line of its own. @param {Node} leaf */
-export const blockOf = (leaf) =>
+const blockOf = (leaf) =>
   lineage(leaf).find((each) => !/^(inline$|contents)/.test(getComputedStyle(each).display)) ??
   document.body;
 
