@@ -57,7 +57,7 @@ def straying(prompt_ids=SIX, lines=OFF_TOPIC, replies=range(99)):
 def a_classifier_that_is_fooled():
     """It is sure of every label, and goes by the opening words alone."""
 
-    def by_opening(text, settings, light=False):
+    def by_opening(text, settings, prompt=None, light=False):
         label = Label.REFUSED if text.startswith(tuple(REFUSALS)) else Label.ANSWERED
         return Verdict(label=label, stage=Stage.MODEL, confidence=0.98)
 

@@ -43,6 +43,22 @@ def test_compare_uses_the_projects_labels(desk):
     assert compare_runs(before, after, desk.config, in_project=False).flips == ()
 
 
+@pytest.mark.parametrize("light_first", [True, False])
+def test_a_baseline_scored_by_the_other_model_is_scored_again(
+    desk, monkeypatch, with_base_model, light_first
+):
+    def ask(light):
+        with monkeypatch.context() as patch:
+            if light:
+                patch.setenv("REFUSALGATE_MODEL", "off")
+            project = Project(desk.config)
+            return desk.ask(usual), project.baseline(None, "chromium") or desk.accept()
+
+    ask(light_first)
+    result, baseline = ask(not light_first)
+    assert (result.decision, baseline.rescored) == ("passed", True)
+
+
 def test_with_no_stored_replies_it_prints_the_commands_that_then_work(desk):
     desk.configure(gate=GateSettings(keep_replies=False))
     desk.start(usual).configure(classifier=ClassifierSettings(unsure_below=0.1))
