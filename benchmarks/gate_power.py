@@ -1,6 +1,6 @@
 """The gate's false alarms, power, cost and interval coverage, in simulated worlds.
 
-    python -m benchmarks.gate_power [--runs 1000] [--seed 1] [--jobs 1] [--only WORD]
+    python -m benchmarks.gate_power [--runs 1000] [--seed 1] [--jobs 1] [--only PATTERN]
 
 Every run goes through the product's sampling, gate and accept code.
 docs/measurements.md describes the worlds. Exits 1 when a target is missed.
@@ -8,6 +8,7 @@ docs/measurements.md describes the worlds. Exits 1 when a target is missed.
 
 import argparse
 import random
+import re
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -60,11 +61,20 @@ def trial(world, seen, number):
         later = accepted(runs["nothing"], baseline)
         for change in ("nothing", *changes):
             seen[PASSING, change].append(worlds[change].fails(later))
-    change = changes[number // 2 % 2]
-    if not number % 2 and results[change].decision is Decision.REGRESSED:
-        later = accepted(runs[change], baseline, reason="Meant")
-        for further in ("nothing", "nothing", "scattered"):
-            seen[REGRESSED, further].append(worlds[change].after(further).fails(later))
+
+
+def regression_accepted(kind, expect, runs, seed):
+    """Each kind of regression in turn is accepted; then that build is run again, or regresses."""
+    rng, seen = random.Random(f"{seed} {kind} {expect} accepted"), defaultdict(list)
+    for number in range(runs // 2):
+        world = World(kind, expect, rng)
+        baseline, changed = accepted(world.run()), world.after(CHANGES[kind][number % 2])
+        run = changed.run(baseline)
+        if evaluate(run, baseline, DEFAULTS).decision is Decision.REGRESSED:
+            later = accepted(run, baseline, reason="Meant")
+            for further in ("nothing", "nothing", *["scattered"] * (number % 4 < 2)):
+                seen[REGRESSED, further].append(changed.after(further).fails(later))
+    return _means(seen)
 
 
 def note_coverage(world, result, seen):
@@ -116,10 +126,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for flag, default in (("--runs", 1000), ("--seed", 1), ("--jobs", 1)):
         parser.add_argument(flag, type=int, default=default)
-    parser.add_argument("--only", default="", help="the worlds with this in their name")
+    parser.add_argument(
+        "--only", default="", help="a regular expression for the names of the worlds"
+    )
     options = parser.parse_args()
     worlds = {
-        f"{kind}, should-{expect}": partial(simulate, kind, expect)
+        f"{title}: {kind}, should-{expect}": partial(world, kind, expect)
+        for title, world in (("power", simulate), ("accepted", regression_accepted))
         for kind, expect in product(CHANGES, Expect)
     } | {f"fault: {name}": partial(simulate_fault, name) for name in FAULTS}
     missed = 0
@@ -127,7 +140,7 @@ def main():
         jobs = {
             title: pool.submit(world, options.runs, options.seed)
             for title, world in worlds.items()
-            if options.only in title
+            if re.search(options.only, title)
         }
         for title, job in jobs.items():
             rows = []

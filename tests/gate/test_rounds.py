@@ -127,3 +127,11 @@ def test_accepting_a_regression_does_not_take_one_lucky_reply_for_an_improvement
     baseline = accepted(ask(CASES, bad_on("a50")))
     baseline = accepted(ask(CASES, bad_on("a0", "a1", "a2"), baseline), baseline, reason="Meant")
     assert baseline.prompts["a50"].replies == ("refused",) * 3
+
+
+def test_unsteady_flips_that_escaped_the_accepted_run_do_not_fail_the_next():
+    seen = dict.fromkeys(["a0", "a1", "a2", "a3"], ("refused", "answered", "refused"))
+    baseline = accepted(ask(CASES, bad_on(**seen), BASELINE), BASELINE, reason="Meant")
+    assert [len(baseline.prompts[key].replies) for key in ("a4", "a20")] == [1, 3]
+    again = ask(CASES, bad_on("a4", "a5", **seen), baseline, max_rounds=1)
+    assert evaluate(again, baseline, DEFAULTS).decision is Decision.PASSED
