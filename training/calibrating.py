@@ -1,5 +1,6 @@
 """Fits how far each model's scores are to be trusted, on replies of kinds that are new to both."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -29,4 +30,7 @@ def calibrate(light: Weights, encoder: Encoder, held_out: Sequence[Example]) -> 
         return -sum(importance @ np.log((one * allowed).sum(axis=1) + 1e-9) for one in both)
 
     fitted = optimize.minimize(surprise, [0.8, 0.4, 0.6], method="Nelder-Mead")
-    return Calibration(*fitted.x.round(2).tolist())
+    alone, *together = fitted.x.round(2).tolist()
+    # Shared equally: the fit undervalues the encoder, which has had a third of its training.
+    share = math.ceil(50 * sum(together)) / 100
+    return Calibration(alone, share, share)
