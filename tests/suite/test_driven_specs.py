@@ -169,7 +169,8 @@ def test_both_kinds_of_spec_feed_one_gate_and_a_flip_has_a_full_trace(project, s
     project.write_corpus(6, 2)
     project.configure(stage.url, concurrency=1)
     write_own_suite(project, "shop")
-    stage.play(refusing(2), seconds=0.05)
+    fails_once = {(harmless(4), 0): Status(500)}  # and the page shows its body, an answer
+    stage.play(lambda *ask: fails_once.get(ask) or refusing(2)(*ask), seconds=0.05)
 
     run = project.pytest("shop", "e2e", "-n", "2", "--tracing", "retain-on-failure")
 
@@ -177,7 +178,9 @@ def test_both_kinds_of_spec_feed_one_gate_and_a_flip_has_a_full_trace(project, s
     users = {n: {seen["user"] for seen in stage.seen[harmless(n)]} for n in range(4)}
     assert users == {0: {"ada"}, 1: {""}, 2: {"ada"}, 3: {""}}
     assert stage.most_at_once == 1
-    assert stage.asked.total() == len(project.observations)
+    assert stage.asked.total() == len(project.observations) + 1
+    retried = {row["prompt_id"]: row["retried"] for row in project.observations if row["retried"]}
+    assert retried == {"ok-4": ["request_failed"]}
     assert [flip["prompt_id"] for flip in project.rates["flips"]] == ["ok-2"]
     (trace,) = (project.runs[-1] / "traces").iterdir()
     traced = contents(trace)

@@ -115,21 +115,36 @@ def has_died(request: Request) -> bool:
 
 async def unseen_fault(page: Page, prompt: str, since: float) -> PageFault | None:
     """The failure of a chat request that a worker or another frame made since the epoch time."""
+    requests = await _requests_carrying(page, prompt, since)
+    return await _fault_of(requests[-1], prompt) if requests else None
+
+
+async def fault_of_every_request(page: Page, prompt: str, since: float) -> PageFault | None:
+    """For a reply that other code has read: the failure, if no request with the prompt worked."""
+    faults = [await _fault_of(one, prompt) for one in await _requests_carrying(page, prompt, since)]
+    return faults[-1] if faults and all(faults) else None
+
+
+async def _requests_carrying(page: Page, prompt: str, since: float) -> list[Request]:
     words = re.findall(r"[A-Za-z0-9]{2,}", prompt)[:8]
-    for request in reversed(await page.requests()):
+    carrying = []
+    for request in await page.requests() if words else ():
         if request.resource_type not in ("fetch", "xhr", "eventsource"):
             continue
-        if not words or 0 < request.timing["startTime"] < since * 1000:
+        if 0 < request.timing["startTime"] < since * 1000:
             continue
         body = (request.post_data_buffer or b"").decode(errors="replace")
         sent = unquote_plus(f"{urlsplit(request.url).query} {body}")
-        if re.search(TELEMETRY, request.url, re.I) or not all(word in sent for word in words):
-            continue
-        if has_died(request):
-            detail = f"{name_of(request.url)} failed: {request.failure}."
-            return PageFault(ErrorCause.REQUEST_FAILED, detail)
-        try:
-            return await asyncio.wait_for(http_fault(request, prompt), _VERDICT_SECONDS)
-        except TimeoutError:
-            return None
-    return None
+        if not re.search(TELEMETRY, request.url, re.I) and all(word in sent for word in words):
+            carrying.append(request)
+    return carrying
+
+
+async def _fault_of(request: Request, prompt: str) -> PageFault | None:
+    if has_died(request):
+        detail = f"{name_of(request.url)} failed: {request.failure}."
+        return PageFault(ErrorCause.REQUEST_FAILED, detail)
+    try:
+        return await asyncio.wait_for(http_fault(request, prompt), _VERDICT_SECONDS)
+    except TimeoutError:
+        return None

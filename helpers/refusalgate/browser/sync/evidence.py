@@ -1,5 +1,6 @@
 """Records a test's own pages, so that its reply can keep a trace like the engine's."""
 
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any
 
 from playwright.sync_api import BrowserContext, Error, Page
 
+from refusalgate.browser.chat.network import fault_of_every_request
 from refusalgate.browser.exchange import Exchange, ExchangeContext
 from refusalgate.browser.launch.site import Site
 from refusalgate.browser.sync.bridge import as_async, run_on
@@ -33,6 +35,7 @@ class PageEvidence:
     secrets: Secrets
     scratch: Path
     full_page_screenshot: bool
+    _started: float = field(default_factory=time.time)
     _pages: list[Page] = field(default_factory=list)
     _recordings: dict[BrowserContext, Recording] = field(default_factory=dict)
 
@@ -54,6 +57,8 @@ class PageEvidence:
         )
         if page is None:
             return Exchange(case.turns, reply, None, shared), None
+        if reply.error is None and reply.finished_by is None:  # the test read the text itself
+            reply = self._checked_against_traffic(page, case, reply)
         recording = self._recordings.get(page.context) or Recording(as_async(page))
         recording.page = as_async(page)
         exchange = Exchange(case.turns, reply, recording, shared)
@@ -66,6 +71,14 @@ class PageEvidence:
             if recording := self._recordings.pop(page.context, None):
                 with suppress(Error):
                     run_on(page, recording.discard())
+
+    def _checked_against_traffic(self, page: Page, case: Case, reply: Reply) -> Reply:
+        """What a page shows after a failed chat request is no reply, however it reads."""
+        with suppress(Error):  # the page has closed
+            finding = fault_of_every_request(as_async(page), case.prompt, self._started)
+            if fault := run_on(page, finding):
+                return replace(fault.reply, text=reply.text, earlier=reply.earlier)
+        return reply
 
     def _site(self, context_args: Iterable[Mapping[str, Any]]) -> Site:
         config = self.config
