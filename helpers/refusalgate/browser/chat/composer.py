@@ -26,9 +26,8 @@ async def type_prompt(frame: Frame, box: Locator, prompt: str, milliseconds: flo
         await box.fill("", timeout=milliseconds)
         await agent.call(frame, "paste", prompt=prompt)
 
-    # A rich-text editor drops a typed line break, or takes it for Enter and sends half the prompt.
-    ways = {"line": (), "editor": (press_keys, paste), "plain": (fill, press_keys, paste)}
-    for way in ways[await agent.call(frame, "inputKind")]:
+    # Some rich-text editors drop a line break that is filled in.
+    for way in () if await agent.call(frame, "isSingleLine") else (fill, press_keys, paste):
         await way()
         if await agent.call(frame, "holdsLines", prompt=prompt):
             return True

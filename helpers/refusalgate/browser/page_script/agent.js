@@ -23,8 +23,6 @@ import { wire } from "./wire.js";
 const RETYPE_MS = 60;
 const SEND_MISSING_MS = 5000;
 const PRE_CHAT_MS = 3000;
-const RICH_EDITORS =
-  "[contenteditable]:is(:has(> p), .ProseMirror, .cm-content, [data-lexical-editor], [data-slate-editor])";
 const SEND_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "keydown"];
 
 export const page = {
@@ -168,14 +166,7 @@ export const agent = {
     return (await waitOnPage(() => !showsDeclaredForm(ui) && "gone", limitMs)) === "gone";
   },
 
-  inputKind() {
-    const input = page.controls?.input;
-    return input?.localName === "input"
-      ? "line"
-      : input?.matches(RICH_EDITORS)
-        ? "editor"
-        : "plain";
-  },
+  isSingleLine: () => page.controls?.input?.localName === "input",
 
   /** Whether the input kept the prompt's lines apart. @param {{prompt: string}} values */
   async holdsLines({ prompt }) {

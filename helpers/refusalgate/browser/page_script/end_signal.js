@@ -67,7 +67,7 @@ export class EndSignalWatch {
     for (const [state, element] of shown) {
       const spell = this.#spells.get(state);
       if (this.#atRest.has(state) || spell?.until === Infinity) continue;
-      const from = this.turn.text ? now() : -Infinity;
+      const from = this.turn.text ? this.turn.changedAt : -Infinity;
       this.#spells.set(state, { element, from, until: Infinity, spells: (spell?.spells ?? 0) + 1 });
     }
   }
@@ -84,7 +84,7 @@ export class EndSignalWatch {
       .filter(
         ([, { from, until, spells }]) =>
           spells === 1 &&
-          from <= firstTextAt + 50 &&
+          from <= firstTextAt &&
           until >= changedAt &&
           until < endedAt + PROMPTLY_MS / 2,
       )

@@ -132,7 +132,7 @@ export class Turn {
     this.wasMisled ||= now() - this.#doubtedAt > BEFORE_TEXT_MS;
     this.#doubtedAt = Infinity;
     this.changedAt = now();
-    this.firstTextAt = Math.min(this.firstTextAt, now());
+    this.firstTextAt = Math.min(this.firstTextAt, this.changedAt);
     if (previous && !text.startsWith(previous) && losesWords(previous, text))
       this.shownTexts = [...this.shownTexts.slice(-20), previous];
   }
