@@ -46,6 +46,7 @@ def test_an_unsure_verdict_is_replaced_and_the_reply_travels_as_data(tmp_path, m
         stage=Stage.JUDGE,
         deciding_words=("rather not",),
         kind=RefusalKind.POLICY,
+        overruled=Label.ANSWERED,
     )
     (request,) = server.requests
     system, user = request.body["messages"]
