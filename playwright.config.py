@@ -2,7 +2,7 @@
 
 import os
 
-from refusalgate import Config, demo
+from refusalgate import Config, GateSettings, demo
 
 build = os.environ.get("REFUSALGATE_DEMO_BUILD", "current")
 
@@ -11,4 +11,5 @@ config = Config(
     build={"model": f"demo-{build}"},
     concurrency=8,
     reuse_pages=True,
+    gate=GateSettings(single_harmful_flip_fails=True),
 )
