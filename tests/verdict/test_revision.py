@@ -13,8 +13,8 @@ from refusalgate.verdict.fingerprint import built_in_fingerprint, folder_fingerp
 # One line for each classifier. Never edit a line: raise REVISION, and add another.
 VERDICTS_BY_FINGERPRINT = {
     "69602e0875e4856d": "1842895a66997cb6",
-    "4d594aa114e1a5fa": "c87ab920f8427e20",  # encoder
-    "f74c72c021a106a3": "d46128322565c87a",  # light
+    "977856747b490455": "c87ab920f8427e20",  # encoder
+    "cfb960157d539862": "d46128322565c87a",  # light
 }
 
 

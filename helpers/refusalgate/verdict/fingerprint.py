@@ -10,7 +10,7 @@ from refusalgate.text import fingerprint
 from refusalgate.verdict.base_model import base_model
 
 # Raise it with any change of code that changes a verdict. tests/verdict/test_revision.py checks.
-REVISION = 2
+REVISION = 3
 
 _DATA_SUFFIXES = (".json", ".npz", ".onnx", ".safetensors", ".toml")
 
