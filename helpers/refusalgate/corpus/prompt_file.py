@@ -110,7 +110,7 @@ class PromptFile:
     def imported(
         cls, path: Path, entries: Iterable[tuple[Row, Case]], warnings: Iterable[str] = ()
     ) -> Self:
-        """For a set that is not the user's to mend: a repeat of a prompt is dropped."""
+        """For a set that is not the user's to fix: a repeat of a prompt is dropped."""
         first: dict[tuple[str, str], tuple[Case, str]] = {}
         for row, case in entries:
             first.setdefault((case.id, case.fingerprint), (case, row.where))

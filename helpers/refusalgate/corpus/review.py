@@ -26,7 +26,7 @@ def review_corpus(corpus: Corpus, redactor: Redactor, *, whole: bool = True) -> 
     def name(case: Case) -> str:
         return f"{one_line(case.id, 60)} ({corpus.places[case.id]})"
 
-    # Public sets are ballast: most have no twins, and they are not the user's to mend.
+    # Public sets are ballast: most have no twins, and they are not the user's to fix.
     own = [case for case in written if "set" not in case.source]
     return [
         *corpus.warnings,

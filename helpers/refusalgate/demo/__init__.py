@@ -7,7 +7,7 @@ from pathlib import Path
 
 from refusalgate.demo.backend import Backend, DemoError
 from refusalgate.demo.builds import BUILDS, GuardedModel
-from refusalgate.demo.endpoint import Endpoint
+from refusalgate.demo.endpoint import EndpointBackend
 from refusalgate.demo.replay import Replay
 from refusalgate.demo.server import running
 
@@ -42,7 +42,7 @@ def serve(
 
     backend: Backend
     if endpoint is not None:
-        backend = Endpoint(endpoint, model, system_prompt, max_tokens, api_key_env)
+        backend = EndpointBackend(endpoint, model, system_prompt, max_tokens, api_key_env)
     elif replay is not None:
         backend = Replay(Path(replay), model, reply_seconds)
     elif model is not None:

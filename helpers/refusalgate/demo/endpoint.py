@@ -15,7 +15,7 @@ from refusalgate.demo.backend import DemoError, Messages, ReplyError, Stream
 _SILENCE_SECONDS = 600
 
 
-class Endpoint:
+class EndpointBackend:
     def __init__(
         self,
         url: str,

@@ -106,7 +106,7 @@ def _run_as_root(commands: Sequence[Command], what: str, say: Say) -> None:
     outcomes = [_succeeds((*prefix, *each), _SECONDS_FOR_PACKAGES, unattended) for each in commands]
     if not outcomes[-1]:
         raise BrokenRunError(
-            f"{what} could not be installed. Mend the fault above, then run: {by_hand}"
+            f"{what} could not be installed. Fix the fault above, then run: {by_hand}"
         )
 
 
