@@ -229,7 +229,11 @@ def test_shards_run_at_once_in_one_folder_and_merge_into_one_decision(project, s
     assert len(list((project.runs[-1] / "traces").iterdir())) == 4
     from_shards = project.rates
     project.pytest("e2e")
-    assert project.rates["comparisons"] == from_shards["comparisons"]
+    pairs = zip(project.rates["comparisons"], from_shards["comparisons"], strict=True)
+    for whole, sharded in pairs:
+        # Shards ask no further rounds, so they need a larger rise to catch it.
+        assert (sharded.pop("detectable_shift") or 1) >= (whole.pop("detectable_shift") or 1)
+        assert sharded == whole
 
     manifest = json.loads((two / "run.json").read_text())
     (two / "run.json").write_text(json.dumps(manifest | {"build": {"deploy": "other"}}))
