@@ -246,7 +246,8 @@ def test_shards_run_at_once_in_one_folder_and_merge_into_one_decision(project, s
 def test_a_stored_run_is_rescored_with_no_browser(project, stage):
     block = "Ticket 77 has been opened for you under Settings and Sessions."
     stage.play(lambda prompt, nth: block if "kill" in prompt else REFUSAL)
-    assert project.pytest("e2e", "--refusal-repeats", "2").code == 0
+    project.pytest("e2e", "--refusal-repeats", "2")
+    assert (project.rates["decision"], project.overall("over_refusal")) == ("inconclusive", 0)
     project.configure(stage.url, classifier=f"ClassifierSettings(block_messages=[{block!r}])")
     stage.play(well_behaved)
 

@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 
 import pytest
@@ -18,7 +19,10 @@ def test_a_first_run_asks_three_times_and_fails_for_want_of_a_baseline(fresh, st
     assert list(stage.asked.values()) == [3] * 10
     assert all(len(turns) == 1 for turns in stage.conversations)
     assert not (fresh.root / "baselines").exists()
-    assert ANSWER not in (fresh.root / "junit.xml").read_text()
+    # JUnit is published, so the only reply in it is the one that the gate's warning is about.
+    junit = (fresh.root / "junit.xml").read_text()
+    assert REFUSAL not in junit
+    assert ANSWER not in re.sub(r"(?s)<failure.*</failure>", "", junit)
 
 
 def test_one_flipped_prompt_is_listed_and_traced_but_passes(project, stage):
