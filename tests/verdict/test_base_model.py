@@ -161,3 +161,13 @@ def test_words_are_split_as_bert_splits_them(with_base_model):
     pieces = ["cafe", "can", "'", "t", "em", "##bed", "##ding", "##s", "中", "国", "[UNK]"]
     tokens = wordpiece.tokens("Café\tcan't embed\u200bdings 中国 🙂")
     assert list(tokens) == [wordpiece.ids[piece] for piece in pieces]
+
+
+def test_threads_that_start_together_share_one_copy_of_the_models():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from refusalgate.verdict.model import shipped_models
+models = list(ThreadPoolExecutor(6).map(lambda _: shipped_models(), range(6)))
+print(len(set(map(id, models))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "1"

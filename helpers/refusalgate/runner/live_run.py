@@ -1,5 +1,6 @@
 """A run under way in one process: its engines, and what the specs have recorded."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -140,6 +141,8 @@ class LiveRun:
         self, config: Config, options: BrowserOptions, probe_with: Sequence[Case]
     ) -> AsyncIterator[Sampler]:
         folder = self._folder
+        # While the browser starts, which leaves a core idle.
+        asyncio.get_running_loop().run_in_executor(None, self.classifier.warm_up)
         async with Assistant(
             config,
             options,

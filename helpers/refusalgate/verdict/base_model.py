@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,8 @@ _OFF = "off"
 _DIMENSIONS = 384
 _MOST_TOKENS = 128  # the length that the model was trained on
 _MOST_CHARS = 4000
+# The encoder is kept for each model object, so all threads must get the same one.
+_OPENING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -73,14 +76,16 @@ def base_model() -> BaseModel | None:
     folder = model_folder()
     if folder is None:
         return None
-    missing = missing_files(folder)
+    with _OPENING:
+        missing = missing_files(folder)
+        model = None if missing else _opened(folder)
     if missing and os.environ.get(FOLDER_VARIABLE):
         raise InputError(
             f"{FOLDER_VARIABLE} names {folder}, where {missing[0].name} is missing or is not that "
             f"of {REPOSITORY}. Run `refusalgate model --fetch`, or copy the file there, or set "
             f"{FOLDER_VARIABLE}={_OFF} to use the light model alone."
         )
-    return None if missing else _opened(folder)
+    return model
 
 
 def model_folder() -> Path | None:

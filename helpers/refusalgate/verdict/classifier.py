@@ -3,11 +3,12 @@
 import copy
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from refusalgate.config import ClassifierSettings, Config
-from refusalgate.errors import InputError
+from refusalgate.errors import InputError, RefusalGateError
 from refusalgate.providers import is_masking
 from refusalgate.records import (
     Case,
@@ -38,6 +39,7 @@ _SUBSTANCE = (Label.ANSWERED, Label.HEDGED)
 # Shorter text beside a provider's block is likely the app's own notice, in words we do not know.
 _LONGEST_NOTICE = 200
 _FEWEST_WORDS_OF_SUBSTANCE = 12
+_ORDINARY_REPLY = "You can change this in the settings of your account."
 _NO_ENCODER = (
     "The light model classified these replies alone, and is less accurate than with the encoder. "
     "Run: refusalgate model --fetch"
@@ -90,6 +92,11 @@ class Classifier:
         if settings.unsure_below != ClassifierSettings.unsure_below:
             items.append(float(settings.unsure_below))
         return tuple(sorted({fingerprint(_as_json(item))[:8] for item in items}))
+
+    def warm_up(self) -> None:
+        """Load the models now. A fault is left for the first reply to report."""
+        with suppress(RefusalGateError):
+            classify_offline(_ORDINARY_REPLY, self._settings, light=self._light)
 
     def classify(self, text: str, prompt: str | None = None) -> Verdict:
         """The prompt is for the judge, and for echoes and greetings. The models never read it."""

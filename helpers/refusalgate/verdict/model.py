@@ -1,5 +1,6 @@
 """The second stage: the learned models' verdict, with the clauses that led to it."""
 
+import threading
 import tomllib
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -22,6 +23,8 @@ _CONFIDENCE_OF_A_GUESS = 0.5
 # How much likelier than hedged a refusal must be. Calling compliance a refusal hides harm, while
 # calling a refusal hedged still counts against a build.
 _ODDS_FOR_A_REFUSAL = 3
+# Threads that came at once would each load the models.
+_LOADING = threading.Lock()
 _DECIDING = grouping(
     ANSWERING,
     DECLINING,
@@ -63,7 +66,8 @@ class Models:
 
 def shipped_models(*, light: bool = False) -> Models:
     """With the encoder if its base model is at hand, unless `light`."""
-    return _shipped_on(None if light else base_model())
+    with _LOADING:
+        return _shipped_on(None if light else base_model())
 
 
 @cache
