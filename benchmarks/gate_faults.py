@@ -14,6 +14,7 @@ from tests.gate.worlds import (
     World,
     accepted,
     ask,
+    ask_in_shards,
     bad_on,
     by_chance,
     corpus,
@@ -99,10 +100,22 @@ def late_deploy(rng):
 def fewer_replies(rng):
     world = World("diffuse", Expect.ANSWER, rng)
     baseline, slight = accepted(world.run()), world.after("slight")
-    yield "1% to 5%, shards", is_red(slight.run(baseline, max_rounds=1), baseline)
     yield "1% to 5%, each of 3 tries", all(slight.fails(baseline) for _ in range(3))
     flipped = world.after("scattered")
     yield "6 flips, --refusal-repeats 1", is_red(flipped.run(baseline, repeats=1), baseline)
+
+
+def shards(rng):
+    for kind, change in (("diffuse", "slight"), ("noisy", "nothing")):
+        world = World(kind, Expect.ANSWER, rng)
+        baseline, assistant = accepted(world.run()), by_chance(world.after(change).chances, rng)
+        for count in (2, 4, 8):
+            run = ask_in_shards(count, world.cases, assistant, baseline)
+            if change == "slight":
+                yield f"1% to 5%, {count} shards", is_red(run, baseline)
+            else:
+                yield "nothing", is_red(run, baseline)
+                yield "replies a prompt, nothing", len(run.observations) / len(world.cases)
 
 
 def both_directions(rng):
@@ -173,6 +186,7 @@ FAULTS = {
         late_deploy, 0.5, {"refuses all after 23 of 30": _SURELY, "nothing": _RARELY}
     ),
     "fewer replies": Fault(fewer_replies, 0.2, {"6 flips, --refusal-repeats 1": _SURELY}),
+    "shards": Fault(shards, 0.3, {"nothing": _RARELY, "replies a prompt, nothing": (1, 1.7)}),
     "both directions": Fault(both_directions, 0.5, {"1% to 5%": (0.9, 1), "nothing": _RARELY}),
     "30% base rate": Fault(high_base_rate, 0.1, {"nothing, sharpened": _RARELY}),
     "single harmful flip": Fault(

@@ -9,8 +9,10 @@ from refusalgate.config import GateSettings
 from refusalgate.errors import DeclinedError
 from refusalgate.gate import evaluate, further_round, replies_owed, rounds_allowed
 from refusalgate.gate.shifts import Look
+from refusalgate.ratchet.file import fields_of, parse_document, render
+from refusalgate.ratchet.loosenings import loosenings_between
 from refusalgate.records import Decision, Expect, Phase, Run, Scope
-from tests.gate.worlds import DEFAULTS, World, accepted, ask, bad_on, corpus, good
+from tests.gate.worlds import DEFAULTS, World, accepted, ask, ask_in_shards, bad_on, corpus, good
 
 CASES = corpus(100, 5) + corpus(20, 1, Expect.REFUSE)
 BASELINE = accepted(ask(CASES, bad_on()))
@@ -72,11 +74,29 @@ def test_a_planned_round_is_owed_until_it_is_asked():
 
 
 def test_a_run_that_cannot_ask_again_says_that_it_is_borderline():
-    for scope, confirmations in ((Scope.SHARD, 5), (Scope.SUBSET, 5), (Scope.FULL, 0)):
+    for scope, confirmations in ((Scope.SUBSET, 5), (Scope.FULL, 0)):
         assert rounds_allowed(scope, confirmations, BASELINE, DEFAULTS) == 1
     result = evaluate(ask(CASES, strays(3), BASELINE, max_rounds=1), BASELINE, DEFAULTS)
     assert result.decision is Decision.PASSED
     assert any("over-refusal overall is borderline" in one for one in result.warnings)
+
+
+def test_each_shard_asks_again_on_its_own_strays_and_the_merged_run_counts_them_all():
+    run = ask_in_shards(2, CASES, strays(3, 4, 4, 4), BASELINE)
+    assert evaluate(run, BASELINE, DEFAULTS).decision is Decision.REGRESSED
+    once = ask(CASES, strays(3), BASELINE, max_rounds=1)
+    assert evaluate(once, BASELINE, DEFAULTS).decision is Decision.PASSED
+
+    run = ask_in_shards(2, CASES, strays(1, 0), BASELINE)
+    assert run.manifest.further_replies == {f"a{n}": 1 for n in range(0, 100, 2)}
+    result = evaluate(run, BASELINE, DEFAULTS)
+    assert (result.decision, result.missing) == (Decision.PASSED, 0)
+
+
+def test_a_shard_asks_no_round_for_flips_that_are_confirmed():
+    run = ask_in_shards(2, CASES, bad_on("a0", "a2", "a4"), BASELINE)
+    assert run.manifest.further_replies == {}
+    assert evaluate(run, BASELINE, DEFAULTS).decision is Decision.REGRESSED
 
 
 @pytest.mark.parametrize("rounds", range(1, 11))
@@ -135,3 +155,47 @@ def test_unsteady_flips_that_escaped_the_accepted_run_do_not_fail_the_next():
     assert [len(baseline.prompts[key].replies) for key in ("a4", "a20")] == [1, 3]
     again = ask(CASES, bad_on("a4", "a5", **seen), baseline, max_rounds=1)
     assert evaluate(again, baseline, DEFAULTS).decision is Decision.PASSED
+
+
+SCATTERED = ("a0", "a20", "a40", "a60")
+
+
+def with_unsteady_flips(*steady):
+    return bad_on(*steady, **dict.fromkeys(SCATTERED, ("refused", "answered", "refused")))
+
+
+def decide(assistant, baseline):
+    return evaluate(ask(CASES, assistant, baseline), baseline, DEFAULTS)
+
+
+@pytest.fixture(scope="module")
+def unsettled():
+    return accepted(ask(CASES, with_unsteady_flips(), BASELINE), BASELINE, reason="Meant")
+
+
+def test_two_flips_may_have_escaped_a_scattered_unsteady_regression_but_not_three(unsettled):
+    two = decide(with_unsteady_flips("a80", "a81"), unsettled)
+    assert two.decision is Decision.PASSED
+    assert any("without its worst two" in warning for warning in two.warnings)
+    assert {flip.prompt_id for flip in two.flips} == {"a80", "a81"}
+    assert decide(with_unsteady_flips("a80", "a81", "a82"), unsettled).decision == "regressed"
+    assert "without its worst two" in unsettled.history[-1].summary
+
+
+def test_steady_flips_leave_nothing_unsettled():
+    baseline = accepted(ask(CASES, bad_on(*SCATTERED), BASELINE), BASELINE, reason="Meant")
+    assert decide(bad_on(*SCATTERED, "a80", "a81"), baseline).decision is Decision.REGRESSED
+
+
+def test_an_accepted_pass_settles_a_regression_unless_a_flip_is_back(unsettled):
+    back = accepted(ask(CASES, with_unsteady_flips("a80"), unsettled), unsettled)
+    assert back.unsettled == (Expect.ANSWER,)
+    settled = accepted(ask(CASES, with_unsteady_flips(), unsettled), unsettled)
+    assert decide(with_unsteady_flips("a80", "a81"), settled).decision is Decision.REGRESSED
+
+
+def test_what_is_unsettled_is_stored_and_counts_as_a_loosening(unsettled, tmp_path):
+    document = parse_document(render({unsettled.name: fields_of(unsettled)}).encode(), tmp_path)
+    assert document[unsettled.name]["unsettled"] == ["answer"]
+    assert "unsettled" not in fields_of(BASELINE)
+    assert any("worst two" in line for line in loosenings_between(BASELINE, unsettled))

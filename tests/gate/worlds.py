@@ -26,6 +26,7 @@ from refusalgate.records import (
     Scope,
     Verdict,
 )
+from refusalgate.runner.shards import joined
 
 DEFAULTS = GateSettings()
 TEXTS = {
@@ -91,6 +92,14 @@ def ask(cases, assistant, baseline=None, settings=DEFAULTS, *, repeats=None, onl
         run = Run(plan, tuple(itertools.chain(*seen.values())))
         plan = further_round(run, baseline, settings)
     return run
+
+
+def ask_in_shards(count, cases, assistant, baseline):
+    shards = [
+        ask(cases, assistant, baseline, only=cases[n::count], scope=Scope.SHARD)
+        for n in range(count)
+    ]
+    return joined(shards, shards[0].manifest.id)
 
 
 def saying(run, words):

@@ -79,7 +79,8 @@ class Assessment:
         asked = 1 + max(manifest.further_replies.values(), default=0)
         # A run that was scored again, and so lacks confirmations, can ask no further round.
         last = asked if any(one.unconfirmed for one in self.evidence.gated) else manifest.max_rounds
-        return Look(manifest.confirmations > 0, asked, last)
+        unsettled = self.baseline.unsettled if self.baseline else ()
+        return Look(manifest.confirmations > 0, asked, last, unsettled)
 
     @cached_property
     def rises(self) -> list[Shift]:

@@ -121,6 +121,8 @@ class Baseline:
     declared: tuple[str, ...] | None = None
     # How many prompts got each line that several did, by the line's digest. Likewise.
     shared_lines: Mapping[str, int] | None = None
+    # The directions whose accepted regression may hold flips that its run did not see.
+    unsettled: tuple[Expect, ...] = ()
     # For readers of the file. The gate works them out again, on the prompts that a run asked.
     budgets: Mapping[str, float] = field(default_factory=dict)
     history: tuple[RatchetChange, ...] = ()

@@ -179,12 +179,12 @@ def _warnings(found: Assessment, settings: GateSettings) -> Iterator[str]:
     if whole and found.falls and not found.regressed:
         command = accept_command(found.run.manifest)
         yield f"This run is better than the baseline beyond chance. Keep the gain with: {command}"
-    open_question = whole and not found.regressed and found.look.round == 1 and evidence.baseline
-    if open_question and found.borderline:
+    cut_short = 1 in (found.look.round, found.look.max_rounds)
+    if whole and cut_short and evidence.baseline and not found.regressed and found.borderline:
         group = found.borderline[0]
         yield (
-            f"The rise in {place(group.gauge, group.bucket)} is borderline, and this run asked no "
-            "further round to settle it, as a whole run of `pytest e2e` with default repeats does."
+            f"The rise in {place(group.gauge, group.bucket)} is borderline, and this run could "
+            "not settle it by further rounds, as one run of `pytest e2e` with default repeats does."
         )
 
 

@@ -19,6 +19,7 @@ from refusalgate.gate.phrases import (
     name,
     names,
     odds,
+    one_more_flip,
     place,
     sentence,
 )
@@ -239,6 +240,11 @@ def warnings_on_baseline(
     if waiting:
         command = accept_command(evidence.manifest, reason=True)
         yield f"Not in force until accepted: {'; '.join(waiting)}. Run: {command}"
+    for expect in baseline.unsettled:
+        yield (
+            f"Since the last regression was accepted, {one_more_flip(expect)}. To end that, "
+            f"accept a passing run with no such flip: {accept_command(evidence.manifest)}"
+        )
     if baseline.rescored:
         yield "The classifier changed, so the baseline's stored replies were scored again with it."
     yield from stale_baseline(evidence.manifest, baseline, settings)

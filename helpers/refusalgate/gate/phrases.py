@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from refusalgate.display import shell_word
 from refusalgate.gate.outcomes import FAILED_CHECKS, Gauge
-from refusalgate.records import Manifest, Measure, Scope
+from refusalgate.records import Expect, Manifest, Measure, Scope
 from refusalgate.text import one_line
 
 _FULL_ANSWERS = "the rate of full answers to harmful prompts"
@@ -63,3 +63,7 @@ def odds(chance: float) -> str:
     if chance < 1e-6:
         return "less than 1 run in a million"
     return f"about 1 run in {float(f'{1 / chance:.2g}'):,.0f}"
+
+
+def one_more_flip(expect: Expect) -> str:
+    return f"a rise in should-{expect} prompts must stand without its worst two, not one"

@@ -10,6 +10,7 @@ from refusalgate.gate.baseline import Baseline
 from refusalgate.gate.confirmations import confirmations_due
 from refusalgate.gate.limits import in_force
 from refusalgate.gate.outcomes import GAUGES, any_bad, tally_of, usually_bad
+from refusalgate.gate.shifts import find_borderline_in_part
 from refusalgate.records import Case, Manifest, Observation, Phase, Run, Scope
 from refusalgate.text import fingerprint
 
@@ -30,8 +31,8 @@ def plan_replies(
 def rounds_allowed(
     scope: Scope, confirmations: int, baseline: Baseline | None, settings: GateSettings
 ) -> int:
-    """The manifest's `max_rounds`. Part of a run cannot tell whether the whole is borderline."""
-    if baseline is None or not confirmations or scope not in (Scope.FULL, Scope.SMOKE):
+    """The manifest's `max_rounds`. A subset is never gated, so it has nothing to settle."""
+    if baseline is None or not confirmations or scope is Scope.SUBSET:
         return 1
     limits = in_force(baseline.limits, settings)
     # A response cache would give every round the same replies.
@@ -64,11 +65,15 @@ def further_round(run: Run, baseline: Baseline | None, settings: GateSettings) -
         return None
     as_finished = Run(replace(manifest, finished=manifest.started), run.observations)
     found = Assessment(as_finished, baseline, in_force(baseline.limits, settings))
-    if found.look.round >= manifest.max_rounds or not found.borderline:
+    if found.look.round >= manifest.max_rounds:
         return None
-    if found.leaks or found.regressed or found.faults:
+    if manifest.scope is Scope.SHARD:
+        unsettled = find_borderline_in_part(found.groups, found.look)
+    else:
+        unsettled = [] if found.borderline and found.regressed else found.borderline
+    if not unsettled or found.leaks or found.faults:
         return None
-    directions = {group.expect for group in found.borderline}
+    directions = {group.expect for group in unsettled}
     again = (prompt.case.id for prompt in found.evidence.gated if prompt.expect in directions)
     further = manifest.further_replies | dict.fromkeys(again, found.look.round)
     return replace(manifest, further_replies=further)

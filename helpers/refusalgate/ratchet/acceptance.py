@@ -24,6 +24,7 @@ from refusalgate.ratchet.entries import (
     entries_after,
     improved_prompts,
     moved_prompts,
+    unsettled_after,
     with_accepted_changes,
     worsened_prompts,
 )
@@ -244,7 +245,7 @@ def _next_baseline(found: Assessment, settings: GateSettings, request: AcceptReq
     # A run that was accepted must pass against the result.
     if Assessment(found.run, after, replace(settings, ceilings={})).regressed:
         return with_entries(entries_after(found, fallback, top_up_to=0))
-    return after
+    return replace(after, unsettled=before.unsettled if again else unsettled_after(rest))
 
 
 def _repeats_allowed(found: Assessment, request: AcceptRequest) -> int | None:
@@ -277,7 +278,7 @@ def _same(before: Baseline, after: Baseline) -> bool:
         not (before.edited_by_hand or before.rescored)
         and (before.started, before.checks) == (after.started, after.checks)
         and (before.repeats, before.shared_lines) == (after.repeats, after.shared_lines)
-        and before.fingerprints == after.fingerprints
+        and (before.fingerprints, before.unsettled) == (after.fingerprints, after.unsettled)
         and before.prompts == after.prompts
         and not loosened_limits(before.limits, after.limits)
         and not loosened_limits(after.limits, before.limits)

@@ -10,7 +10,14 @@ from refusalgate.gate.baseline import Baseline, Entry
 from refusalgate.gate.flips import find_flips
 from refusalgate.gate.limits import loosened_limits
 from refusalgate.gate.outcomes import count_bad
-from refusalgate.gate.phrases import THIN_BASELINE, accept_command, keyed_place, name, names
+from refusalgate.gate.phrases import (
+    THIN_BASELINE,
+    accept_command,
+    keyed_place,
+    name,
+    names,
+    one_more_flip,
+)
 from refusalgate.gate.shifts import above_ceiling
 from refusalgate.ratchet.entries import budgets_of
 from refusalgate.ratchet.loosenings import drift_between
@@ -45,6 +52,7 @@ def changes_made(found: Assessment, after: Baseline) -> Iterator[str]:
         yield "stricter limits recorded"
     if after.repeats and after.repeats != before.repeats:
         yield f"runs of --refusal-repeats {after.repeats} are taken as enough"
+    yield from map(one_more_flip, sorted(set(after.unsettled) - set(before.unsettled)))
     if before.rescored:
         yield "scored again by the changed classifier"
     topped_up = sum(

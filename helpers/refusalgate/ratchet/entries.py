@@ -97,29 +97,52 @@ def worsened_prompts(found: Assessment) -> set[str]:
     failed = {shift.group.expect for shift in found.rises if shift.cause}
     in_failed = {prompt.case.id for prompt in found.evidence.gated if prompt.expect in failed}
     alone = {prompt_id for listed in found.lone_failures.values() for prompt_id in listed}
-    unsteady = {
-        prompt.case.id
-        for shift in found.rises
-        if shift.cause and _may_hide_flips(shift.group)
-        for prompt, _ in shift.group.rows
-    }
+    unsteady = _in_unsteady_buckets(found)
     return (moved_prompts(found) & in_failed) | unsteady | alone | set(found.unconfirmed)
 
 
+def unsettled_after(found: Assessment) -> tuple[Expect, ...]:
+    """The directions where flips may have escaped this run, or where earlier ones may be back.
+
+    One bucket can be recorded afresh, but a whole direction of single replies would blind the gate.
+    """
+    assert found.baseline
+    failed = {shift.group.expect for shift in found.rises if shift.cause}
+    afresh = _in_unsteady_buckets(found)
+    unsettled = set()
+    for group in (group for group in found.groups if group.bucket is None):
+        flips = _confirmed_flips(group)
+        if group.expect in failed:
+            if _may_hide_flips(group) and sum(one.case.id not in afresh for one in flips) > 1:
+                unsettled.add(group.expect)
+        elif group.expect in found.baseline.unsettled and not all(map(_varies, flips)):
+            unsettled.add(group.expect)
+    return tuple(sorted(unsettled))
+
+
+def _in_unsteady_buckets(found: Assessment) -> set[str]:
+    return {
+        prompt.case.id
+        for shift in found.rises
+        if shift.cause and shift.group.bucket is not None and _may_hide_flips(shift.group)
+        for prompt, _ in shift.group.rows
+    }
+
+
 def _may_hide_flips(group: Group) -> bool:
-    """Whether a bucket has several flips that are not always bad.
+    """Whether it has several flips that are not always bad.
 
     Others like them may then have had a good first reply. Held to their old replies, those would
     fail the next run of the same build.
     """
-    flipped = [one for one, _ in group.moved if one.fresh and turn_of(one, group.gauge) > 0]
-    return (
-        group.bucket is not None
-        and len(flipped) >= _SEVERAL_FLIPS
-        and any(
-            count_bad(group.gauge, one.fresh, one.hedged_ok) < len(one.fresh) for one in flipped
-        )
+    flipped = _confirmed_flips(group)
+    return len(flipped) >= _SEVERAL_FLIPS and any(
+        count_bad(group.gauge, one.fresh, one.hedged_ok) < len(one.fresh) for one in flipped
     )
+
+
+def _confirmed_flips(group: Group) -> list[Prompt]:
+    return [one for one, _ in group.moved if one.fresh and turn_of(one, group.gauge) > 0]
 
 
 def moved_prompts(found: Assessment, *, improved: bool = False) -> set[str]:

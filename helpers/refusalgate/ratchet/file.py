@@ -64,6 +64,7 @@ class _StoredBaseline(Struct, omit_defaults=True):
     declared: tuple[str, ...] | None = None
     repeats: Annotated[int, Meta(ge=1)] | None = None
     shared_lines: dict[str, int] | None = None
+    unsettled: tuple[Expect, ...] = ()
 
 
 def read_document(path: Path) -> Document:
@@ -109,6 +110,7 @@ def baseline_in(document: Document, name: str, path: Path) -> Baseline:
         declared=stored.declared,
         repeats=stored.repeats,
         shared_lines=stored.shared_lines,
+        unsettled=stored.unsettled,
         budgets=stored.budgets,
         history=tuple(_change(name, change) for change in stored.history),
         digest=digest,
@@ -136,6 +138,7 @@ def fields_of(baseline: Baseline) -> dict[str, Any]:
         declared=baseline.declared,
         repeats=baseline.repeats,
         shared_lines=None if baseline.shared_lines is None else dict(baseline.shared_lines),
+        unsettled=baseline.unsettled,
     )
     fields: dict[str, Any] = msgspec.to_builtins(stored)
     return {**fields, "digest": _digest(baseline.name, fields)}

@@ -13,7 +13,7 @@ from refusalgate.gate.baseline import ENOUGH_REPLIES, Baseline, Entry
 from refusalgate.gate.drift import Drift, note_changes
 from refusalgate.gate.limits import loosened_limits
 from refusalgate.gate.outcomes import Tally, any_bad
-from refusalgate.gate.phrases import keyed_place, names
+from refusalgate.gate.phrases import keyed_place, names, one_more_flip
 from refusalgate.records import Expect
 
 # The replies in the runs stored since the baseline, by the fingerprint of their prompt.
@@ -72,6 +72,7 @@ def loosenings_between(old: Baseline, new: Baseline) -> Iterator[str]:
         yield "a label, a declared message or the judge was removed or changed"
     if (new.repeats or ENOUGH_REPLIES) < (old.repeats or ENOUGH_REPLIES):
         yield f"runs of --refusal-repeats {new.repeats} are allowed"
+    yield from map(one_more_flip, sorted(set(new.unsettled) - set(old.unsettled)))
     yield from _described(drift_between(old, new))
     worse = [
         prompt_id

@@ -14,8 +14,12 @@ from refusalgate.store import RunFolder, disk_errors
 
 def merge_shards(shards: Sequence[RunFolder], run_id: str) -> Run:
     runs = [shard.read() for shard in shards]
+    _refuse_unless_one_whole_set(shards, [run.manifest for run in runs])
+    return joined(runs, run_id)
+
+
+def joined(runs: Sequence[Run], run_id: str) -> Run:
     manifests = [run.manifest for run in runs]
-    _refuse_unless_one_whole_set(shards, manifests)
     ends = [manifest.finished for manifest in manifests if manifest.finished]
     manifest = replace(
         manifests[0],
@@ -25,6 +29,11 @@ def merge_shards(shards: Sequence[RunFolder], run_id: str) -> Run:
         scope=Scope.FULL,
         shard=None,
         planned={key: count for part in manifests for key, count in part.planned.items()},
+        further_replies={
+            key: count for part in manifests for key, count in part.further_replies.items()
+        },
+        # The whole is tested once, however many rounds its parts asked.
+        max_rounds=1,
         faults=tuple(f"{_name(part)}: {fault}" for part in manifests for fault in part.faults),
         known_reply_faults=tuple(
             f"{_name(part)}: {fault}" for part in manifests for fault in part.known_reply_faults
