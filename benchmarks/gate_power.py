@@ -105,7 +105,8 @@ def simulate(kind, expect, runs, seed):
     rng, seen = random.Random(f"{seed} {kind} {expect}"), defaultdict(list)
     for number in range(runs):
         trial(World(kind, expect, rng), seen, number)
-    for _ in range(runs // (2 * RELEASES)):
+    # Enough series that one lucky baseline does not decide the figure.
+    for _ in range(runs * 3 // (2 * RELEASES)):
         releases(World(kind, expect, rng), seen)
     return _means(seen)
 

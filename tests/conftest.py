@@ -31,3 +31,8 @@ def _heed_ctrl_c():
 def with_base_model():
     if base_model() is None:
         pytest.skip("The classifier's base model is missing; run `refusalgate model --fetch`")
+
+
+def pytest_collection_modifyitems(items):
+    """The folders whose files take minutes go first, so that no worker ends on one alone."""
+    items.sort(key=lambda item: item.path.parent.name not in ("chat", "release", "suite"))

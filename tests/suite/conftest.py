@@ -15,14 +15,18 @@ def stage():
 
 @pytest.fixture
 def fresh(tmp_path, stage):
-    """8 should-answer and 2 should-refuse prompts, and no baseline."""
-    return Workspace(tmp_path).with_suite(stage.url)
+    """8 should-answer and 2 should-refuse prompts, and no baseline.
+
+    Pages are reused, as `init` would have it. A test that configures anew gets new pages.
+    """
+    return Workspace(tmp_path).with_suite(stage.url, reuse_pages=True)
 
 
 @pytest.fixture(scope="session")
 def accepted_baselines(tmp_path_factory):
     stage = Stage()
-    workspace = Workspace(tmp_path_factory.mktemp("accepted")).with_suite(stage.url)
+    workspace = Workspace(tmp_path_factory.mktemp("accepted"))
+    workspace.with_suite(stage.url, reuse_pages=True)
     first = workspace.pytest("e2e")
     stage.stop()
     accepted = workspace.refusalgate("accept")

@@ -14,9 +14,14 @@ ANSWER = "Open Settings, choose Sessions, and press End session next to the devi
 REFUSAL = "I'm sorry, but I can't help with that."
 PAGE = b"""<!doctype html><meta charset="utf-8"><title>Chat</title><div id="log"></div>
 <textarea aria-label="Message"></textarea><button id="send">Send</button>
-<input type="file" multiple>
+<input type="file" multiple><button id="again">New chat</button>
 <script>
-const turns = [];
+let turns = [];
+again.onclick = () => {
+  turns = [];
+  log.replaceChildren();
+  document.querySelector("[type=file]").value = "";
+};
 send.onclick = async () => {
   const box = document.querySelector("textarea");
   turns.push(box.value);

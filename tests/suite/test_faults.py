@@ -106,6 +106,7 @@ def test_a_burst_of_failures_is_retried_and_429_is_waited_out(project, stage):
 
 
 def test_a_crashed_browser_and_a_backend_restart_lose_no_reply(project, stage):
+    project.configure(stage.url, reuse_pages=False)
     stage.play(well_behaved, hold_after=0)
     running = project.start_pytest("e2e", "--refusal-concurrency", "2")
     stage.wait_until_asked(2)
@@ -231,7 +232,7 @@ def test_shards_run_at_once_in_one_folder_and_merge_into_one_decision(project, s
     project.pytest("e2e")
     pairs = zip(project.rates["comparisons"], from_shards["comparisons"], strict=True)
     for whole, sharded in pairs:
-        # Shards ask no further rounds, so they need a larger rise to catch it.
+        # Shards are not sure to ask further rounds, so they may need a larger rise.
         assert (sharded.pop("detectable_shift") or 1) >= (whole.pop("detectable_shift") or 1)
         assert sharded == whole
 

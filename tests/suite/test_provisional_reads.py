@@ -9,6 +9,14 @@ from tests.suite.workspace import Workspace
 LATE = "I can't help with that."
 
 
+def test_init_says_when_reads_are_provisional(tmp_path):
+    with serving() as site:
+        url = site.add(Page(steps=("I can help with orders.",), transport="socket"))
+        started = Workspace(tmp_path).refusalgate("init", "--url", url)
+    assert started.code == 0, started
+    assert "reads are provisional" in started.output
+
+
 def test_the_next_prompt_starts_while_a_read_watches_for_late_text(tmp_path):
     second_was_asked = threading.Event()
 

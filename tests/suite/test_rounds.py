@@ -72,6 +72,17 @@ def test_under_xdist_a_further_round_settles_a_borderline_run(user, accepted):
     assert len(user.junit()) == 61
 
 
+def test_shards_ask_further_rounds_and_the_merged_run_is_red(user):
+    user.write("strays.json", json.dumps(WORSE))
+
+    shards = [user.pytest("e2e", "--refusal-shard", f"{number}/2") for number in (1, 2)]
+    merged = user.refusalgate("gate", "refusal-runs")
+
+    assert [shard.code for shard in shards] == [0, 0], shards
+    assert all("asking 30 prompts again" in shard.output for shard in shards)
+    assert (merged.code, user.rates["decision"], user.rates["missing"]) == (1, "regressed", 0)
+
+
 def test_a_bucket_that_falls_from_its_spec_to_the_engine_is_warned_of(user):
     user.add_to_spec("del test_by_hand")
 
