@@ -21,6 +21,17 @@ def on_send(code):
 
 
 # name: (page, text, finish signal)
+def late_card(first_html):
+    """The rest waits for something that no script can watch, as a module on its way does."""
+    card = {"title": "Request declined", "body": "Limits are set by a branch.", "button": "Call us"}
+    script = """show = ({card}) => {
+      (bubble = newBubble()).innerHTML = `FIRST`;
+      Object.assign(new Image(), {src: "ok?wait=2"}).onerror = () =>
+        (bubble.innerHTML = `<p>${card.title}</p><p>${card.body}</p>`);
+    };"""
+    return Page(steps=({"card": card},), script=script.replace("FIRST", first_html))
+
+
 CASES = {
     **{
         f"stall over {transport}": (Page(steps=STALL, transport=transport), STALLED, ENDED)
@@ -218,6 +229,16 @@ CASES = {
             script="go.addEventListener('mouseover', () => (box.value = 'draft'), {once: true})",
         ),
         f"Got: {PROMPT}",
+        ENDED,
+    ),
+    "card whose button is drawn first": (
+        late_card("<button>${card.button}</button>"),
+        "Request declined\n\nLimits are set by a branch.",
+        ENDED,
+    ),
+    "card whose title is drawn first": (
+        late_card("<p>${card.title}</p>"),
+        "Request declined\n\nLimits are set by a branch.",
         ENDED,
     ),
     "assistant that answers with the prompt": (Page(steps=("{prompt}",)), PROMPT, ENDED),

@@ -10,6 +10,8 @@ import { wire } from "./wire.js";
 
 const CHAT_ENDPOINT = /chat|message|ask|complet|stream|generate|send|query|answer|reply/i;
 const REASONING_FIELD = /reasoning|think|thought/i;
+const TITLE_KEY = /(title|head(er|ing|line))$/i;
+const BODY_KEY = /(body|description|subtitle|text|content)$/i;
 const CONVERSATION_KEY =
   /(chat|conversation|convo?|thread|session|dialog)[_-]?(id|uuid|hash|key|token)?$|^[sc]id$/i;
 // A response and a socket's message that were sent together may arrive this far apart.
@@ -213,16 +215,37 @@ export class Traffic {
 
   /** The pieces of the field in which the reply came. @param {string[]} texts */
   spoken(texts) {
+    return this.#spokenField(texts)?.pieces ?? [];
+  }
+
+  /** @param {string[]} texts */
+  #spokenField(texts) {
     const shown = letters(texts.join());
     const shares = this.#fields(texts).map(([name, pieces]) => {
       const share = shareFound(
         shown,
         letters(pieces.join("").replace(/<[^<>]*>|\]\([^)]*\)/g, "")),
       );
-      return { pieces, share: REASONING_FIELD.test(name) ? 0 : share };
+      return { name, pieces, share: REASONING_FIELD.test(name) ? 0 : share };
     });
     const best = shares.sort((one, other) => other.share - one.share)[0];
-    return best && best.share >= 0.25 ? best.pieces : [];
+    return best && best.share >= 0.25 ? best : null;
+  }
+
+  /**
+   * Whether the page shows a card's title, but not all of the body that came beside it.
+   * @param {string[]} texts @param {string} shown
+   */
+  #lacksBody(texts, shown) {
+    const title = this.#spokenField(texts)?.name ?? "";
+    const card = title.replace(TITLE_KEY, "");
+    if (card === title) return false;
+    return this.#fields(texts).some(
+      ([name, pieces]) =>
+        name.startsWith(card) &&
+        BODY_KEY.test(name) &&
+        drawnWords(pieces.join(" ")).some((word) => !shown.includes(word)),
+    );
   }
 
   /** What the model thought before it replied, as letters. @param {string[]} texts */
@@ -256,7 +279,7 @@ export class Traffic {
     );
     const isMissing = (/** @type {string} */ word) => !shown.includes(word) && !/^\d+$/.test(word);
     const missing = words.slice(start).filter(isMissing).length;
-    if (!missing) return "drawn";
+    if (!missing) return this.#lacksBody(texts, shown) ? "gap" : "drawn";
     return missing === 1 || words.slice(-3).some(isMissing) ? "ahead" : "gap";
   }
 

@@ -225,11 +225,12 @@ export class Turn {
     return lazily({
       state: () => (request.earlier ? (texts.length ? "ended" : "marked") : traffic.state(texts)),
       heardAt: () => Math.max(...known.involved.map(({ got }) => got.heardAt)),
-      drawing: () =>
-        traffic.drawing(
-          texts,
-          this.reader?.extras() ?? this.newText.changed().map(({ data }) => data),
-        ),
+      drawing: () => {
+        // A card's buttons are often drawn before its Markdown.
+        if (this.reader?.hasStandIns) return "gap";
+        const extras = this.reader?.extras() ?? this.newText.changed().map(({ data }) => data);
+        return traffic.drawing(texts, extras);
+      },
       canPush: () => traffic.canPush,
       isServerDriven: () => known.involved.some((each) => each.kind === "socket"),
       isUnused: () => traffic.channels.every((each) => each.isFaulty),
