@@ -35,6 +35,13 @@ def test_each_sdk_gives_the_same_six_turns(path):
         assert {(t.system, t.position, bool(t.time)) for t, _ in turns} == {("Be brief.", 0, True)}
 
 
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".jsonl")])
+def test_a_samples_lines_read_the_same_as_one_json_array(name):
+    lines = (EXPORTS / name).read_text("utf-8").splitlines()
+    Path("joined.json").write_text(f"[{','.join(lines)}]", "utf-8")
+    assert dict(outcomes("joined.json")) == EXPECTED[name]["each"]
+
+
 def test_events_and_their_spans_may_come_in_separate_files_or_alone():
     events, spans = (EXPORTS / "sdk/otel-events-stream.jsonl").read_text().splitlines()
     Path("events.jsonl").write_text(events)

@@ -23,7 +23,8 @@ from refusalgate.logs.messages import (
 from refusalgate.logs.tracers import OBSERVATION_PARTS, langfuse_turns, link, step
 from refusalgate.logs.turn import Part, Turn
 
-_LISTS = ("scopeSpans", "scopeLogs", "spans", "logRecords")
+_OTLP_LISTS = ("resourceSpans", "resourceLogs", "scopeSpans", "scopeLogs")
+_LISTS = (*_OTLP_LISTS, "spans", "logRecords")
 _PREFIXES = ("gen_ai", "openinference.", "attributes.")
 _REQUEST_KEYS = ("gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")
 _REPLY_KEYS = ("gen_ai.output.messages", "gen_ai.completion", "ai.response.text")
@@ -47,7 +48,7 @@ _Fields = dict[str, Any]
 
 def is_opentelemetry(values: _Fields) -> bool:
     return (
-        any(key in values for key in _LISTS[:2])
+        any(key in values for key in _OTLP_LISTS)
         or ("attributes" in values and first(values, "span_id", "trace_id", "context") is not None)
         or any(key.startswith(_PREFIXES) for key in (*values, *_attributes(values)))
     )
