@@ -18,7 +18,7 @@ MAX_CHARACTERS = 12_000_000
 
 
 class _Reply(msgspec.Struct, omit_defaults=True):
-    """report.js has this shape and the next as types."""
+    """script/data.js has this shape and the next as types."""
 
     label: str
     # An index into the list of distinct texts.

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
 from refusalgate import display
+from refusalgate.bundle import bundle
 from refusalgate.report import wording
 from refusalgate.text import counted, well_formed
 
@@ -108,6 +110,7 @@ def _environment() -> "Environment":
         optimized=False,  # a template is compiled once and rendered once
     )
     environment.globals.update(display=display, wording=wording, counted=counted, asset=_asset)
+    environment.globals.update(bundle=bundle)
     environment.filters.update(legible=legible, marked=marked, with_commands=with_commands)
     environment.filters.update(naming=naming)
     environment.filters.update(link=relative_link, moment=wording.moment, percent=display.percent)
@@ -115,6 +118,4 @@ def _environment() -> "Environment":
 
 
 def _asset(name: str) -> Markup:
-    from importlib.resources import files
-
     return Markup(files(__package__).joinpath("templates", name).read_text("utf-8"))

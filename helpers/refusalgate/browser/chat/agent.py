@@ -9,7 +9,7 @@ from typing import Any
 
 from playwright.async_api import Error, Frame, Locator, Page
 
-from refusalgate.browser.chat.bundle import bundle
+from refusalgate.bundle import bundle
 from refusalgate.config import UI
 from refusalgate.records import ErrorCause, Reply
 from refusalgate.text import one_line
@@ -46,7 +46,8 @@ async def install(page: Page, *, learning: bool = False, on_loaded: bool = False
     """Takes effect in every frame from the next navigation on, and with `on_loaded`, at once."""
     # Playwright tells why a request failed only if something was listening at the time.
     page.on("requestfailed", lambda _request: None)
-    script = bundle("learning.js" if learning else "agent.js")
+    entry = "learning.js" if learning else "agent.js"
+    script = bundle("browser/page_script", entry, unless="window.__refusalgate")
     await page.add_init_script(script)
     if on_loaded:
         for frame in page.frames:
