@@ -143,6 +143,23 @@ def test_slight_rises_that_were_accepted_as_passes_do_not_dull_the_next_test():
     assert (after.p_value, after.budget) == (before.p_value, before.budget)
 
 
+@pytest.mark.parametrize(("flips", "decision"), [(1, Decision.PASSED), (5, Decision.REGRESSED)])
+def test_confirmed_flips_count_against_the_single_replies_of_an_accepted_even_rise(flips, decision):
+    cases = corpus(200, 5)
+
+    def strays(start, *flipped):
+        once = {f"a{n}": ("refused", "answered") for n in range(start, 200, 14)}
+        return bad_on(*flipped, **once)
+
+    first = accepted(ask(cases, bad_on()))
+    thin = accepted(ask(cases, strays(0), first), first, reason="Meant")
+    assert {len(entry.all_replies) for entry in thin.prompts.values()} == {1}
+    flipped = [f"a{n}" for n in (3, 45, 87, 129, 171)[:flips]]
+    result = evaluate(ask(cases, strays(1, *flipped), thin), thin, DEFAULTS)
+    assert result.decision is decision
+    assert any("one reply for most prompts" in warning for warning in result.warnings)
+
+
 def test_accepting_a_regression_does_not_take_one_lucky_reply_for_an_improvement():
     baseline = accepted(ask(CASES, bad_on("a50")))
     baseline = accepted(ask(CASES, bad_on("a0", "a1", "a2"), baseline), baseline, reason="Meant")

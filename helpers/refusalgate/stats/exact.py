@@ -27,6 +27,8 @@ _Margin = tuple[int, int, int]
 _Score = Callable[[_Margin, int], int]
 # In the flip test, a p-value above 2 ** -_ORDINARY_BITS scores nothing.
 _ORDINARY_BITS, _MOST_SURPRISING = 2.5, 2.0**-12
+# Against one earlier reply, five bad ones in a row still have a p-value of 1 in 6.
+_ORDINARY_BITS_AGAINST_ONE = 0.5
 
 
 class Table(NamedTuple):
@@ -106,7 +108,9 @@ def _count(_: _Margin, later_bad: int) -> int:
 def _surprise(margin: _Margin, later_bad: int) -> int:
     tail = sum(chance for value, chance in _chances(margin).items() if value >= later_bad)
     bits = -math.log2(max(tail, _MOST_SURPRISING))
-    return max(round(2 * (bits - _ORDINARY_BITS)), 0)
+    _, earlier, _ = margin
+    ordinary = _ORDINARY_BITS if earlier > 1 else _ORDINARY_BITS_AGAINST_ONE
+    return max(round(2 * (bits - ordinary)), 0)
 
 
 def adjust(tests: Sequence[ExactTest], weights: Sequence[float]) -> list[float]:
