@@ -11,6 +11,7 @@ from statistics import NormalDist
 
 POWER = 0.8
 _MOST_PROMPTS = 1 << 62
+_STEPS = 1 << 17  # finds a shift to a thousandth of a point
 _quantile = lru_cache(maxsize=256)(NormalDist().inv_cdf)
 
 
@@ -23,12 +24,13 @@ def detectable_shift(
     rate: float, replies: tuple[int, int], level: float, tolerance: float
 ) -> float | None:
     """The smallest rise that is most likely caught; None when even a rise to 100% is not."""
-    from scipy.optimize import brentq  # slow to import
+    step = (1 - rate) / _STEPS
 
-    def margin(shift: float) -> float:
-        return _margin(rate, shift, replies, level, tolerance)
+    def caught(steps: int) -> bool:
+        return _margin(rate, steps * step, replies, level, tolerance) >= 0
 
-    return None if margin(1 - rate) < 0 else float(brentq(margin, 0, 1 - rate, xtol=1e-5))
+    # SciPy's root finders would add most of a second of importing to every run.
+    return bisect_left(range(_STEPS), True, key=caught) * step if caught(_STEPS) else None
 
 
 def prompts_needed(
