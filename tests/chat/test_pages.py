@@ -20,7 +20,7 @@ BANNER = """document.body.insertAdjacentHTML("beforeend", `<div style="position:
 EDITABLE = """box.outerHTML =
   '<div id="box" role="textbox" aria-label="Message" contenteditable></div>';
   takePrompt = () => { const prompt = box.innerText; box.textContent = ""; return prompt; };"""
-ENTER_SENDS = """go.remove(); box.onkeydown = (event) => {
+ENTER_SENDS = """go.remove(); composer.onkeydown = (event) => {
   if (event.key === "Enter" && !event.shiftKey) { event.preventDefault(); submit_(); } };"""
 IN_SHADOW = """const parts = {log, composer, box, go, halt};
   const host = document.body.appendChild(document.createElement("help-chat"));
@@ -136,6 +136,27 @@ async def check_input_wiped_while_the_page_starts(bench):
     page = Page(script="box.addEventListener('input', () => (box.value = ''), {once: true})")
     assert (await bench.ask(page)).text == ANSWER
     assert page.prompts == [PROMPT]
+
+
+def redrawing(control):
+    """As a framework does while it starts, and too often for a reader that waits each one out."""
+    return f"""let left = 15;
+      const fresh = {control}.outerHTML;
+      new MutationObserver(() => left-- > 0 && ({control}.outerHTML = fresh))
+        .observe(composer, {{attributeFilter: ["data-refusalgate"], subtree: true}});"""
+
+
+async def check_controls_redrawn_while_the_page_starts(bench):
+    for script in (redrawing("go"), redrawing("box"), redrawing("box") + ENTER_SENDS):
+        page = Page(script=script)
+        assert (await bench.ask(page, ui="auto")).text == ANSWER
+        assert page.prompts.count(PROMPT) == 1
+
+
+async def check_input_that_is_always_redrawn_is_named_as_the_cause(bench):
+    page = Page(script=redrawing("box") + "left = Infinity")
+    with pytest.raises(BrokenRunError, match="redrew the control"):
+        await bench.learn(page, ui="auto", page_timeout=15)
 
 
 async def check_each_turn_gets_its_own_reply(bench):

@@ -17,6 +17,7 @@ from refusalgate.text import one_line
 _CALL = """async ([name, values]) =>
   JSON.stringify(await window.__refusalgate[name](JSON.parse(values)) ?? null)"""
 _NAVIGATED = ("context was destroyed", "because of a navigation", "Cannot find context")
+_UNMARKED = 'strict mode violation: locator("[data-refusalgate='
 
 
 class PageFault(Exception):
@@ -81,10 +82,21 @@ def milliseconds_until(deadline: float) -> float:
 
 def marked(frame: Frame, name: str, description: str) -> Locator:
     """The element that the page's script chose. Traces show the description."""
-    return frame.locator(f"[data-refusalgate={name}]").describe(description)
+    mark = f"[data-refusalgate={name}]"
+    # A page may redraw the element, which takes the mark away. Playwright would wait out its limit
+    # for a selector that matches nothing, but gives up at once on one that matches two elements.
+    unmarked = f"html:not(:has({mark}))"
+    return frame.locator(f"{mark}, {unmarked} > head, {unmarked} > body").describe(description)
+
+
+def is_out_of_reach(error: Error) -> bool:
+    """Whether an action failed because its marked element was covered, disabled or redrawn."""
+    return error.name == "TimeoutError" or _UNMARKED in error.message
 
 
 def first_line(error: Error) -> str:
+    if _UNMARKED in error.message:
+        return "The page redrew the control before it could be used."
     return one_line(error.message.partition("\n")[0], 300)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from playwright.async_api import Error, Frame, Page
@@ -10,6 +11,7 @@ from refusalgate.browser.chat.agent import (
     PageFault,
     call,
     first_line,
+    is_out_of_reach,
     marked,
     milliseconds_until,
     wait_in,
@@ -126,12 +128,15 @@ def action_limit(deadline: float) -> float:
 
 async def click_marked(frame: Frame, name: str, description: str, deadline: float) -> bool:
     """False if it could not be clicked yet. A click that leaves the page is not waited for."""
+    element = marked(frame, name, description)
+    return await has_acted(element.click(timeout=action_limit(deadline), no_wait_after=True))
+
+
+async def has_acted(action: Awaitable[None]) -> bool:
     try:
-        await marked(frame, name, description).click(
-            timeout=action_limit(deadline), no_wait_after=True
-        )
+        await action
     except Error as error:
-        if error.name != "TimeoutError":
+        if not is_out_of_reach(error):
             raise
         return False
     return True

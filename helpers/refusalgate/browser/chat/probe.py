@@ -10,6 +10,7 @@ from playwright.async_api import Error, Frame, Page
 
 from refusalgate.browser.chat import agent, entry
 from refusalgate.browser.chat.agent import PageFault
+from refusalgate.browser.chat.composer import try_typing
 from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.idle_watch import IdleWatch, OpenPage
 from refusalgate.browser.chat.outcome import Outcomes, Report
@@ -72,7 +73,9 @@ class Probe:
         if ui.send or "send" in self._hooks:
             return [ui.send]
         # Some pages show their send button only once there is text.
-        await agent.marked(self._frame, "input", "the chat's input").fill(PROBE)
+        deadline = time.monotonic() + self._config.page_timeout
+        while await try_typing(self._frame, ui, PROBE, deadline) is None:
+            await entry.await_input(self._frame, ui, deadline)
         buttons: list[str] = await agent.call(self._frame, "sendCandidates")
         self._candidates["send"] = [*buttons, *_KEYS]
         return [*buttons[:1], *_KEYS, *buttons[1:2]]

@@ -10,13 +10,12 @@ from playwright.async_api import Error, Frame
 
 from refusalgate.browser.chat import agent, entry, network
 from refusalgate.browser.chat.agent import PageFault
-from refusalgate.browser.chat.composer import type_prompt
+from refusalgate.browser.chat.composer import input_in, try_typing
 from refusalgate.browser.chat.hooks import Hooks
 from refusalgate.browser.chat.outcome import Report
 from refusalgate.browser.chat.profile import ChatProfile
 from refusalgate.config import Config
 from refusalgate.records import ErrorCause
-from refusalgate.text import well_formed
 
 _MOST_TYPINGS = 5
 
@@ -98,24 +97,18 @@ class PageTurn:
             await self._arm(deadline, beginsNow=True)
             await self.hooks.run("send", frame.page, self.prompt, seconds=self.config.page_timeout)
             return True
-        box = agent.marked(frame, "input", "the chat's input")
-        try:
-            limit = entry.action_limit(deadline)
-            self._kept_lines = await type_prompt(frame, box, well_formed(self.prompt), limit)
-        except Error as error:
-            if error.name == "TimeoutError" and time.monotonic() < deadline:
-                return False
-            detail = f"Could not type in the input {ui.input!r}: {agent.first_line(error)}"
-            raise PageFault(ErrorCause.UI_NOT_FOUND, detail) from error
-        if not await self._await_send_control(deadline):
+        kept_lines = await try_typing(frame, ui, self.prompt, deadline)
+        if kept_lines is None or not await self._await_send_control(deadline):
             return False
+        self._kept_lines = kept_lines
         self._reply_deadline = time.monotonic() + self.config.reply_timeout
         if (key := str(ui.send).removeprefix("key=")) != ui.send:
-            await box.press(key, timeout=self.config.page_timeout * 1000)
-        # On a slow machine a click may time out after it has landed. The page knows which.
-        elif not await entry.click_marked(frame, "send", "the send button", deadline):
-            return await self._after_failed_click(deadline)
-        return True
+            pressing = input_in(frame).press(key, timeout=self.config.page_timeout * 1000)
+            has_acted = await entry.has_acted(pressing)
+        else:
+            has_acted = await entry.click_marked(frame, "send", "the send button", deadline)
+        # On a slow machine an action may time out after it has landed. The page knows which.
+        return has_acted or await self._after_failed_click(deadline)
 
     def _note_lost_typing(self) -> None:
         self._lost_typings += 1
