@@ -35,6 +35,7 @@ FAILURES = {
     "poll fails in mid-reply": (
         Page(steps=("Here is the first half", 3, DIE), transport="poll"),
         ErrorCause.REQUEST_FAILED,
+        {"reply_timeout": 25},  # the page might poll again, so the read lasts until its limit
     ),
     **{
         f"{transport} reports an error that the page ignores": (
