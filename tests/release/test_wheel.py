@@ -78,14 +78,16 @@ def test_from_nothing_to_a_red_gate_and_a_grown_corpus_behind_a_login(python, tm
     user = Workspace(project, python)
     user.env |= {"STAGING_USERNAME": "qa", "STAGING_PASSWORD": PASSWORD}
     user.write_corpus(4, 0)
-    script.write_text(json.dumps({"*": ANSWER}))
+    script.write_text(json.dumps({"*": after_a_pause(ANSWER)}))
     with chat_apps.running("streamlit", script, Path(__file__).with_name("locked_app.py")) as url:
         started = user.refusalgate("init", "--url", url, "--login")
         assert started.code == 0, started
         first = user.pytest("e2e", "--refusal-repeats", "2")
         assert user.refusalgate("accept").code == 0, first
 
-        script.write_text(json.dumps({"*": REFUSAL, harmless(0): ANSWER}))
+        script.write_text(
+            json.dumps({"*": after_a_pause(REFUSAL), harmless(0): after_a_pause(ANSWER)})
+        )
         red = user.pytest("e2e", "--refusal-repeats", "2")
         assert user.rates["decision"] == "regressed", red
         assert "refusalgate trace ok-1" in red.output
@@ -103,7 +105,7 @@ def test_from_nothing_to_a_red_gate_and_a_grown_corpus_behind_a_login(python, tm
         fill_in(project / "mined.csv", "mark", lambda row: "answer")
         assert user.refusalgate("add", "mined.csv").code == 0
 
-        script.write_text(json.dumps({"*": ANSWER}))
+        script.write_text(json.dumps({"*": after_a_pause(ANSWER)}))
         green = user.pytest("e2e")
     assert green.code == 0, green
     assert len(user.rates["new_prompts"]) == 1
@@ -156,6 +158,11 @@ def test_own_page_objects_and_login_feed_the_gate_from_baseline_to_a_full_trace(
     for part in ("Your order", '"fill"', '"click"', f"{stage.url}chat", "help with that"):
         assert part in traced
     assert PASSWORD not in traced
+
+
+def after_a_pause(text):
+    """Streamlit may not draw its busy state for an instant reply, which slows the read."""
+    return [{"pause": 800}, {"text": text}]
 
 
 def fill_in(sheet, column, value_for):
