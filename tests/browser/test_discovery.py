@@ -55,6 +55,18 @@ def test_each_place_wins_over_those_after_it(chromium, tmp_path, monkeypatch):
     assert found(config) == full
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["chrome-headless-shell", "chrome-headless-shell.exe", "headless_shell", "headless_shell.exe"],
+)
+def test_the_licence_beside_a_downloaded_shell_is_no_browser(chromium, tmp_path, name):
+    download = tmp_path / "chromium_headless_shell-12" / "platform"
+    program(download / "LICENSE.headless_shell")  # some file systems call every file executable
+    with pytest.raises(NoBrowserError):
+        find_browser(chromium)
+    assert program(download / name) == find_browser(chromium).path
+
+
 def test_a_wrong_setting_is_never_passed_over(chromium, tmp_path):
     program(tmp_path / "bin" / "chromium")
     with pytest.raises(InputError, match="browser_path is gone, which is not a program"):

@@ -16,6 +16,11 @@ from refusalgate.errors import BrokenRunError, InputError
 
 BROWSER_VARIABLE = "REFUSALGATE_BROWSER"
 
+# Whole names, since LICENSE.headless_shell lies in the same folder.
+_OWN_SHELLS = (
+    *("chrome-headless-shell", "chrome-headless-shell.exe"),
+    *("headless_shell", "headless_shell.exe"),
+)
 _SYSTEM_SHELLS = ("chromium-headless-shell", "chrome-headless-shell")
 _SYSTEM_BROWSERS = (
     "google-chrome-stable",
@@ -141,8 +146,8 @@ def _own_headless_shells(full_browser: Path) -> Iterator[Path]:
     for folder in full_browser.parents:
         if revision := re.fullmatch(r"chromium-(\d+)", folder.name):
             shell_folder = folder.with_name(f"chromium_headless_shell-{revision[1]}")
-            for name in ("*/*headless?shell", "*/*headless?shell.exe"):
-                yield from shell_folder.glob(name)
+            for name in _OWN_SHELLS:
+                yield from shell_folder.glob(f"*/{name}")
 
 
 def _is_headless_shell(path: Path) -> bool:
