@@ -88,6 +88,31 @@ def test_the_users_launch_arguments_are_kept(chromium, choice):
     assert "HttpsUpgrades" in ours[-1], "Playwright's own disabled features must be repeated"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux's shell draws in its own process")
+@pytest.mark.parametrize("env", [None, {"SHADE": "given"}], ids=["inherited", "given"])
+@asynchronous
+async def test_a_shell_that_draws_in_process_need_not_grow_its_environment(
+    config_for, staging, tmp_path, monkeypatch, env
+):
+    monkeypatch.setenv("SHADE", "inherited")
+    monkeypatch.delenv("VK_ICD_FILENAMES", raising=False)
+    seen = tmp_path / "seen"
+    shell = program(tmp_path / "headless_shell", f'echo "$VK_ICD_FILENAMES $SHADE $*" > {seen}')
+    options = BrowserOptions(launch_args={"executable_path": str(shell), "env": env})
+    with pytest.raises(BrokenRunError, match="Could not start"):
+        async with Assistant(config_for(staging()), options) as assistant:
+            await ask(assistant, "Hi")
+    drivers, shade, *flags = seen.read_text().split()
+    assert (drivers, shade) == (os.devnull, "given" if env else "inherited")
+    assert "--in-process-gpu" in flags
+
+
+def test_arguments_for_a_fixture_hold_neither_the_environment_nor_the_flag_that_needs_it(chromium):
+    arguments = launch_arguments(chromium, {"executable_path": "headless_shell"})
+    assert "env" not in arguments, "pytest-playwright sends them to a remote browser"
+    assert "--in-process-gpu" not in arguments["args"]
+
+
 @pytest.fixture
 def closed_network():
     """A proxy that notes every request and turns it down."""

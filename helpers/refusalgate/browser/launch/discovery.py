@@ -39,8 +39,7 @@ _APPLICATIONS = (
     r"%PROGRAMFILES(X86)%\Microsoft\Edge\Application\msedge.exe",
 )
 _QUIET_ARGS = ("--disable-domain-reliability", "--no-pings")
-# The shell draws in software. A process for that only adds messages, which slow a run.
-_ARGS_OF_LINUX_SHELL = ("--disable-gpu", "--in-process-gpu")
+_ARGS_OF_LINUX_SHELL = ("--disable-gpu",)
 # A full Chromium calls these services whatever is disabled, so they are given no address.
 _QUIET_ARGS_OF_FULL_BROWSER = (
     "--component-updater=url-source=data:",
@@ -99,10 +98,27 @@ def launch_arguments(
         headed = arguments.get("headless") is False
         arguments["executable_path"] = str(find_browser(kind, config, headed=headed).path)
     if kind.name == "chromium":
-        shell = _is_headless_shell(Path(arguments.get("executable_path") or ""))
+        shell = _launches_shell(arguments)
         # The user's come last, where Chromium lets them win.
         arguments["args"] = [*_chromium_args(shell=shell), *(arguments.get("args") or ())]
     return arguments
+
+
+def drawing_in_process(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Linux's shell draws in software. A process for that only adds messages, which slow a run.
+
+    The result holds the environment, so it is for a local launch and never for a fixture.
+    """
+    if sys.platform != "linux" or not _launches_shell(arguments):
+        return dict(arguments)
+    given = arguments.get("env")
+    return {
+        **arguments,
+        "args": ["--in-process-gpu", *arguments["args"]],
+        # The drawing thread sets this at the start. Were it new, glibc would move the environment
+        # while the fonts' thread reads it, and now and then the browser would crash.
+        "env": {"VK_ICD_FILENAMES": os.devnull, **(os.environ if given is None else given)},
+    }
 
 
 def has_display() -> bool:
@@ -148,6 +164,10 @@ def _own_headless_shells(full_browser: Path) -> Iterator[Path]:
             shell_folder = folder.with_name(f"chromium_headless_shell-{revision[1]}")
             for name in _OWN_SHELLS:
                 yield from shell_folder.glob(f"*/{name}")
+
+
+def _launches_shell(arguments: Mapping[str, Any]) -> bool:
+    return _is_headless_shell(Path(arguments.get("executable_path") or ""))
 
 
 def _is_headless_shell(path: Path) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 
 from playwright.async_api import Browser, BrowserType, Error, Playwright, async_playwright
 
-from refusalgate.browser.launch.discovery import launch_arguments
+from refusalgate.browser.launch.discovery import drawing_in_process, launch_arguments
 from refusalgate.browser.launch.site import Site
 from refusalgate.config import Config
 from refusalgate.errors import BrokenRunError, InputError
@@ -131,12 +131,13 @@ class Browsers:
         return RunningBrowser(playwright, browser, raw_traces)
 
     async def _launch(self, kind: BrowserType, raw_traces: Path) -> Browser:
+        wanted = launch_arguments(kind, self._options.launch_args, self._config)
         arguments = {
             "timeout": _LAUNCH_MILLISECONDS,
             "traces_dir": raw_traces,
             # On Ctrl-C we close it ourselves. Closed under us, it would be recorded as a crash.
             "handle_sigint": False,
-            **launch_arguments(kind, self._options.launch_args, self._config),
+            **drawing_in_process(wanted),
         }
         try:
             return await kind.launch(**arguments)
