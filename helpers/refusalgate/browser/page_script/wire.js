@@ -4,6 +4,7 @@
 import { Channel } from "./channel.js";
 import { later, now, timers } from "./clock.js";
 import { LOGIN_ADDRESS } from "./login.js";
+import { Poll, sessionId, UPGRADE_PACKET } from "./socket_io.js";
 
 const UNREADABLE_TYPE = /^(image|font|audio|video)\/|javascript|css|wasm/;
 // A page that gives up after this long a silence timed out; one that closes sooner is done.
@@ -30,8 +31,19 @@ export const wire = {
     for (const channel of this.channels) channel.startTurn();
   },
 
-  /** @param {Channel["kind"]} kind @param {string} url */
+  /** @param {Channel["kind"]} kind @param {string} url @returns {Channel} */
   add(kind, url, method = "GET") {
+    const id = sessionId(url);
+    if (!id) return this.open(kind, url, method);
+    const session =
+      this.channels.find((each) => each.kind === "socket" && sessionId(each.url) === id) ??
+      this.open("socket", url, "GET");
+    // A failed poll goes first, since it knows the status and the session does not.
+    return kind === "socket" ? session : new Poll(url, session, (it) => this.channels.unshift(it));
+  },
+
+  /** @param {Channel["kind"]} kind @param {string} url @param {string} method */
+  open(kind, url, method) {
     const channel = new Channel(kind, url);
     const call = `${method.toUpperCase()} ${channel.url.pathname}`;
     if (!this.hasListened) this.routineCalls.add(call);
@@ -202,6 +214,8 @@ window.EventSource = class EventSource extends window.EventSource {
 
 /** @type {WeakMap<WebSocket, Channel>} */
 const socketChannels = new WeakMap();
+/** If one of these closes, its Socket.IO session goes on by polling. @type {WeakSet<WebSocket>} */
+const socketsOnTrial = new WeakSet();
 
 /** @param {WebSocket} socket */
 function followSocket(socket) {
@@ -214,6 +228,7 @@ function followSocket(socket) {
     else channel.takeMessage(new TextDecoder().decode(data));
   });
   socket.addEventListener("close", ({ code, reason }) => {
+    if (socketsOnTrial.has(socket)) return;
     const isOrderly = channel.isNew && (code === 1000 || code === 1005);
     // A guardrail that ends the conversation may give its message as the reason.
     if (reason && code !== 1000 && channel.open) channel.got.error ??= reason;
@@ -239,17 +254,19 @@ WebSocket.prototype.send = function (data) {
     channel.got.loss = "closed_before_send";
     wire.channels.push(channel);
   }
+  if (data === UPGRADE_PACKET) socketsOnTrial.delete(this);
   noteSent(channel, data);
   sendOnSocket.call(this, data);
 };
 WebSocket.prototype.close = function (...reason) {
-  closeByPage(channelOf(this));
+  if (!socketsOnTrial.has(this)) closeByPage(channelOf(this));
   closeSocket.apply(this, reason);
 };
 window.WebSocket = class WebSocket extends window.WebSocket {
   /** @param {ConstructorParameters<typeof window.WebSocket>} settings */
   constructor(...settings) {
     super(...settings);
+    if (sessionId(this.url)) socketsOnTrial.add(this);
     followSocket(this);
   }
 };
