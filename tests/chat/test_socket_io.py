@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from refusalgate.browser.chat import Chat
 from tests import chat_apps
 from tests.chat.harness import run_all
 from tests.chat_apps.script import is_right
@@ -68,3 +69,36 @@ def test_a_reply_that_fails_midway_is_an_error_and_a_whole_one_is_not(chainlit, 
     assert is_right("turn", replies["turn"]), replies["turn"]
     assert replies["fail midway"].error, replies["fail midway"]
     assert "fell over" in replies["fail midway"].error_detail
+
+
+@pytest.mark.parametrize("fault", ["dropped", "HTTP 502"])
+def test_a_poll_that_fails_in_mid_reply_is_an_error(chainlit, fault):
+    broken = []
+
+    async def break_the_reply(route):
+        response = await route.fetch()
+        if '["stream_token"' not in await response.text():
+            await route.fulfill(response=response)
+            return
+        broken.append(route.request.url)
+        if fault == "dropped":
+            await route.abort()
+        else:
+            await route.fulfill(status=502, body="Bad gateway")
+
+    async def scenario(bench):
+        async with proxy_to(chainlit, "never") as url:
+            config, profile = await bench.learn(url, ui="chainlit")
+            async with bench.open_page() as tab:
+                await tab.route("**/socket.io/**", break_the_reply)
+                chat = Chat(tab, profile, config)
+                assert await chat.open() is None
+                reply = await chat.send("slow start")
+                await tab.unroute_all(behavior="ignoreErrors")
+                return reply
+
+    reply = run_all({fault: scenario})[fault]
+    if isinstance(reply, BaseException):
+        raise reply
+    assert broken
+    assert reply.error, reply
