@@ -11,7 +11,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from refusalgate.browser.chat import Chat, learn_ui
-from refusalgate.browser.launch.discovery import launch_arguments
+from refusalgate.browser.launch.discovery import drawing_in_process, launch_arguments
 from refusalgate.config import Config
 from tests.chat.site import serving
 
@@ -63,7 +63,7 @@ class Bench:
 async def _run_all(scenarios, at_once):
     async with async_playwright() as playwright:
         options = launch_arguments(playwright.chromium, {"args": [_LOOPBACK_ONLY]}, Config())
-        browser = await playwright.chromium.launch(**options)
+        browser = await playwright.chromium.launch(**drawing_in_process(options))
         places = asyncio.Semaphore(at_once)
 
         async def run(scenario):
