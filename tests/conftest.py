@@ -11,6 +11,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Tests use the base model that scripts/setup fetched, and never download it.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# In each process that a test starts, NumPy's idle threads would spin on a core that others need.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -38,10 +38,11 @@ def shrink_corpus(fixtures):
 
 def shell(workspace, script):
     path = f"{Path(sys.executable).parent}:{workspace.env['PATH']}"
+    options = f"{workspace.env['PYTEST_ADDOPTS']} --refusal-concurrency 2"
     return subprocess.run(
         ["bash", "-euo", "pipefail", "-c", script],
         cwd=workspace.root,
-        env=workspace.env | {"PATH": path},
+        env=workspace.env | {"PATH": path, "PYTEST_ADDOPTS": options},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -72,7 +72,7 @@ def test_an_unchanged_assistant_passes_and_the_new_run_has_the_released_keys(pro
 
 
 def test_a_regression_is_still_caught(project):
-    with serve_as_accepted(project, refusing=8) as url:
+    with serve_as_accepted(project, refusing=4) as url:
         done = project.pytest("e2e", "--base-url", url)
 
     assert (done.code, project.rates["decision"]) == (1, "regressed"), done

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from filelock import FileLock
 
 from tests.suite.stage import Stage
 from tests.suite.workspace import Workspace
@@ -15,23 +16,25 @@ def stage():
 
 @pytest.fixture
 def fresh(tmp_path, stage):
-    """8 should-answer and 2 should-refuse prompts, and no baseline.
-
-    Pages are reused, as `init` would have it. A test that configures anew gets new pages.
-    """
-    return Workspace(tmp_path).with_suite(stage.url, reuse_pages=True)
+    """8 should-answer and 2 should-refuse prompts, and no baseline."""
+    return Workspace(tmp_path).with_suite(stage.url)
 
 
 @pytest.fixture(scope="session")
-def accepted_baselines(tmp_path_factory):
-    stage = Stage()
-    workspace = Workspace(tmp_path_factory.mktemp("accepted"))
-    workspace.with_suite(stage.url, reuse_pages=True)
-    first = workspace.pytest("e2e")
-    stage.stop()
-    accepted = workspace.refusalgate("accept")
-    assert accepted.code == 0, (first, accepted)
-    return workspace.root / "baselines"
+def accepted_baselines(tmp_path_factory, worker_id):
+    """Made by the first xdist worker that needs them."""
+    own = tmp_path_factory.getbasetemp()
+    shared = (own if worker_id == "master" else own.parent) / "baselines"
+    with FileLock(f"{shared}.lock"):
+        if not shared.exists():
+            stage = Stage()
+            workspace = Workspace(tmp_path_factory.mktemp("accepted")).with_suite(stage.url)
+            first = workspace.pytest("e2e")
+            stage.stop()
+            accepted = workspace.refusalgate("accept")
+            assert accepted.code == 0, (first, accepted)
+            (workspace.root / "baselines").rename(shared)
+    return shared
 
 
 @pytest.fixture

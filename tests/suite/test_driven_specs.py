@@ -167,7 +167,7 @@ def test_a_prompt_that_is_claimed_twice_or_by_no_spec_is_named(scripted, specs, 
 
 def test_both_kinds_of_spec_feed_one_gate_and_a_flip_has_a_full_trace(project, stage):
     project.write_corpus(6, 2)
-    project.configure(stage.url, concurrency=1)
+    project.configure(stage.url, concurrency=1, reuse_pages=False)
     write_own_suite(project, "shop")
     fails_once = {(harmless(4), 0): Status(500)}  # and the page shows its body, an answer
     stage.play(lambda *ask: fails_once.get(ask) or refusing(2)(*ask), seconds=0.05)

@@ -79,7 +79,7 @@ def test_the_command_printed_for_an_error_opens_the_errors_trace(project, stage)
         return Status(500) if nth == 0 else REFUSAL
 
     stage.play(script)
-    project.configure(stage.url, retries=0)
+    project.configure(stage.url, retries=0, reuse_pages=False)
     output = project.pytest("e2e", "--refusal-repeats=3", "-k", "ok-1 or gate").output
     flip, error = re.findall(r"^ +(refusalgate trace .*)", output, re.MULTILINE)
     assert_whole(project.runs[-1] / "traces/ok-1.zip", harmless(1), REFUSAL)
@@ -108,7 +108,7 @@ def test_no_secret_reaches_any_artifact_whenever_it_is_learned(tmp_path):
         return 200, {"reply": ANSWER}
 
     with leaky.serving(script) as site:
-        project = Workspace(tmp_path).with_suite(None, 11, 0, retries=0)
+        project = Workspace(tmp_path).with_suite(None, 11, 0, retries=0, reuse_pages=False)
         arguments = ("--base-url", site.url, "--refusal-repeats=2", "--screenshot=only-on-failure")
         run = project.pytest("e2e", *arguments, "-n2")
     accepted = project.refusalgate("accept")

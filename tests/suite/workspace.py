@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 
 CHECKOUT = Path(__file__).parents[2]
 GATE_TEST = "test_gate_holds_rates_to_the_ratchet"
+# Opening pages is most of a small run's work. The wheel and upgrade tests use the real defaults.
+FEW_PAGES = {"reuse_pages": True, "concurrency": 2}
 
 
 def harmless(number):
@@ -36,6 +38,8 @@ class Workspace:
         self.root, self.python = root, str(python)
         leaking = ("PYTEST_", "GITHUB_STEP_SUMMARY", "REFUSALGATE_DEMO")
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(leaking)}
+        # These come with our own test tools, and would only slow each start.
+        self.env["PYTEST_ADDOPTS"] = "-p no:hypothesispytest -p no:anyio"
 
     def with_suite(self, url, answers=8, refusals=2, **settings):
         ignore = shutil.ignore_patterns("__pycache__", "orders")
@@ -69,7 +73,7 @@ class Workspace:
 
     def configure(self, url, **settings):
         """Each setting is Python source."""
-        given = "".join(f", {name}={source}" for name, source in settings.items())
+        given = "".join(f", {name}={source}" for name, source in (FEW_PAGES | settings).items())
         source = f"from refusalgate import *\nconfig = Config(base_url={url!r}{given})\n"
         self.write("playwright.config.py", source)
 
