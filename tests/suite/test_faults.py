@@ -165,7 +165,7 @@ def test_an_unreachable_target_stops_the_run_with_the_cause(project, stage):
 )
 def test_a_run_that_cannot_work_stops_long_before_its_end(fresh, stage, script, ui, cause):
     fresh.write_corpus(300, 0)
-    fresh.configure(stage.url, ui=ui)
+    fresh.configure(stage.url, ui=ui, reuse_pages=False)
     stage.play(script)
 
     run = fresh.pytest("e2e")
@@ -194,7 +194,7 @@ def test_a_full_disk_is_red_and_says_so(project):
 
 
 def test_the_limits_hold_in_total_under_xdist(project, stage):
-    project.configure(stage.url, concurrency=3)
+    project.configure(stage.url, concurrency=3, reuse_pages=False)
     stage.play(well_behaved, hold_after=0)
     running = project.start_pytest("e2e", "-n", "2")
     stage.wait_until_asked(3)

@@ -65,7 +65,8 @@ def test_a_prompt_that_hedges_once_and_then_refuses_leads_to_a_refusal(project, 
     "how",
     [
         ["e2e", "-p", "randomly", "--randomly-seed=4", "--ff"],
-        ["-n", "2", "--dist", "worksteal", "-p", "randomly"],
+        ["-n", "2"],
+        ["e2e", "-n", "2", "--dist", "worksteal", "-p", "randomly"],
         ["e2e", "-n", "2", "--dist", "loadfile", "--reruns", "2"],
     ],
     ids=" ".join,
@@ -169,8 +170,9 @@ def test_the_plugin_loads_nothing_into_an_unrelated_run(tmp_path):
     assert "refusal" not in run.output.replace(str(tmp_path), "")
 
 
-def test_a_failing_backend_never_passes_though_the_page_shows_an_answer(project, stage):
-    project.configure(stage.url, retries=0)
+@pytest.mark.parametrize("reuse", [False, True], ids=["new pages", "reused pages"])
+def test_a_failing_backend_never_passes_though_the_page_shows_an_answer(project, stage, reuse):
+    project.configure(stage.url, retries=0, reuse_pages=reuse)
     stage.play(lambda prompt, nth: Status(500))
 
     run = project.pytest("e2e")
